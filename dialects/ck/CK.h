@@ -22,6 +22,8 @@ struct RankRequest {
   /// A value for each of `ViewMeasurer::runTimeSizes`. If empty, the schedules
   /// must serve any sizes, and are ranked at typical ones.
   llvm::ArrayRef<int64_t> sizes;
+  /// Whether a launcher with no workspace has another variant to run.
+  bool hasFallback = false;
 };
 
 /// Gives an operator's complete schedules, best first, or says why it has none.

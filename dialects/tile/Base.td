@@ -43,14 +43,16 @@ def Tile_Dialect : Dialect {
     ```
 
     The dialect has these attributes on other ops. A program may carry the first
-    four. Passes write the others.
+    five. Passes write the others.
 
     | Attribute | On | Meaning |
     | --- | --- | --- |
     | `tile.usually_one` | `arith.mulf` | A hint that the second operand is usually all ones. A wave tests for that, and skips the op |
     | `tile.usually_zero` | `arith.subf` | The same for a second operand of zeros |
     | `tile.unsigned` | `tile.dot` | Two flags, as in `array<i1: true, false>`: whether the `i8` elements of each operand are unsigned |
+    | `tile.precision` | `tile.dot`, or a `ck` product | `"tf32"` allows `f32` operands to be cut to 10 bits of mantissa. `"exact"` is the default |
     | `tile.waves` | `tile.dot` | The waves along its rows and its columns, as in `array<i64: 4, 1>`, where these are not the launch's |
+    | `tile.direct` | `tile.dot` | Lanes load the operands that come from memory straight into their registers, and not through LDS. It has no effect on `wgmma` |
     | `tile.target` | a module | Its target id |
     | `tile.may_coincide` | `tile.func` | The pairs of parameter numbers, the lower first, for which a caller may pass one array |
     | `tile.stage`, `tile.order` | an op in a loop | Its pipeline stage, and its place in the pipelined loop |

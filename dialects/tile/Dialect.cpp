@@ -82,16 +82,22 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op,
   auto dot = dyn_cast<DotOp>(op);
   auto flags = dyn_cast<DenseBoolArrayAttr>(value);
   auto waves = dyn_cast<DenseI64ArrayAttr>(value);
+  auto text = dyn_cast<StringAttr>(value);
   const std::tuple<StringRef, bool, StringRef> rules[] = {
       {kUnsignedAttr,
        dot && flags && flags.size() == 2 && op->getNumResults() == 1 &&
            getElementTypeOrSelf(op->getResult(0)).isInteger(),
        "two flags on a 'tile.dot' of integers"},
+      {kPrecisionAttr,
+       text && (text == "exact" || text == "tf32") &&
+           isa<DotOp, CompositeOpInterface>(op),
+       "\"exact\" or \"tf32\", on a 'tile.dot' or an operator"},
       {kWavesAttr,
        dot && waves && waves.size() == 2 &&
            llvm::all_of(waves.asArrayRef(),
                         [](int64_t n) { return n <= 32 && n > 0; }),
        "two numbers from 1 to 32 on a 'tile.dot'"},
+      {"tile.direct", isUnit && dot, "a unit attribute of 'tile.dot'"},
       {kUsuallyOneAttr, isUnit && isa<arith::MulFOp>(op),
        "a unit attribute of 'arith.mulf'"},
       {kUsuallyZeroAttr, isUnit && isa<arith::SubFOp>(op),
@@ -111,6 +117,18 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op,
                    : op->emitError() << "'" << name << "' must be " << expected;
   return op->emitError() << "the tile dialect has no attribute '"
                          << attribute.getName().getValue() << "'";
+}
+
+Precision getPrecision(Operation *op) {
+  auto text = op->getAttrOfType<StringAttr>(kPrecisionAttr);
+  return text && text == "tf32" ? Precision::Tf32 : Precision::Exact;
+}
+
+void setPrecision(Operation *op, Precision precision) {
+  if (precision == Precision::Tf32)
+    op->setAttr(kPrecisionAttr, StringAttr::get(op->getContext(), "tf32"));
+  else
+    op->removeAttr(kPrecisionAttr);
 }
 
 bool isTile(Type type) {

@@ -34,6 +34,7 @@ constexpr llvm::StringLiteral kMayCoincideAttr = "tile.may_coincide";
 constexpr llvm::StringLiteral kUsuallyOneAttr = "tile.usually_one";
 constexpr llvm::StringLiteral kUsuallyZeroAttr = "tile.usually_zero";
 constexpr llvm::StringLiteral kUnsignedAttr = "tile.unsigned";
+constexpr llvm::StringLiteral kPrecisionAttr = "tile.precision";
 constexpr llvm::StringLiteral kWavesAttr = "tile.waves";
 constexpr llvm::StringLiteral kStageAttr = "tile.stage";
 constexpr llvm::StringLiteral kOrderAttr = "tile.order";
@@ -71,6 +72,10 @@ inline int64_t getElementsIn(mlir::Type element, int64_t bytes) {
 /// The type that accumulates products of `a` and `b`. Null if they cannot be
 /// multiplied.
 mlir::Type getAccumulatorType(mlir::Type a, mlir::Type b);
+
+/// The precision that a dot, or an operator that multiplies, allows.
+Precision getPrecision(mlir::Operation *op);
+void setPrecision(mlir::Operation *op, Precision precision);
 
 /// The layout of a tile that has one.
 const Layout &getLayout(mlir::Value tile);

@@ -84,7 +84,8 @@ public:
 private:
   static bool hasRanges(ModuleOp module) {
     return llvm::any_of(module.getOps<tile::FuncOp>(), [](tile::FuncOp func) {
-      return func->hasAttr(kSizesAttr);
+      auto sizes = func->getAttrOfType<DenseI64ArrayAttr>(kSizesAttr);
+      return sizes && !sizes.empty();
     });
   }
 

@@ -91,17 +91,27 @@ DotRounding dotRounding(std::string_view target, DataType operands) {
   return chip && operands == DataType::BF16 ? chip->bf16Dots : DotRounding();
 }
 
-int64_t peakOperationsPerCycle(std::string_view target, DataType type) {
+static int64_t peakOperations(std::string_view target, DataType type,
+                              Precision precision) {
   const Chip *chip = findChip(target);
   if (!chip)
     return 0;
   int64_t products = type == DataType::F32 ? chip->f32Lanes : 0;
   for (const MatrixInstruction &row : chip->instructions) {
     int64_t results = row.size == 1 ? chip->waveSize : row.size * row.size;
-    if (row.type == type)
+    if (row.type == type &&
+        (row.precision == Precision::Exact || row.precision == precision))
       products = std::max(products, results * row.k / row.cycles);
   }
   return 2 * products * chip->simdsPerUnit;
+}
+
+int64_t peakOperationsPerCycle(std::string_view target, DataType type) {
+  return peakOperations(target, type, Precision::Exact);
+}
+
+int64_t peakOperationsWithTf32(std::string_view target, DataType type) {
+  return peakOperations(target, type, Precision::Tf32);
 }
 
 std::vector<std::string> instructionNames(std::string_view target) {

@@ -45,11 +45,13 @@ bool Target::hasInstruction(MatrixInstruction::Kind kind) const {
   return std::ranges::count(instructions, kind, &MatrixInstruction::kind) > 0;
 }
 
-std::vector<MatrixInstruction> Target::instructionsFor(DataType type) const {
+std::vector<MatrixInstruction>
+Target::instructionsFor(DataType type, Precision precision) const {
   std::vector<MatrixInstruction> found;
-  std::ranges::copy_if(
-      instructions, std::back_inserter(found),
-      [&](const MatrixInstruction &row) { return row.type == type; });
+  for (const MatrixInstruction &row : instructions)
+    if (row.type == type &&
+        (row.precision == Precision::Exact || row.precision == precision))
+      found.push_back(row);
   found.push_back({MatrixInstruction::Kind::Dlops, type, 1, 1, fmaCycles});
   return found;
 }

@@ -28,7 +28,11 @@ LARGE = [
     "gemm --m 4096 --n 4096 --k 4096",
     "gemm --m 4096 --n 3072 --k 768 --dtype bf16 --layout km_kn --epilogue bias",
     "gemm --m 4096 --n 4096 --k 4096 --dtype i8",
+    "gemm --m 4096 --n 4096 --k 4096 --dtype f32 --precision tf32",
+    "gemm --m 4096 --n 4096 --k 4096 --dtype f32 --precision tf32 --layout mk_kn",
     f"{CONV} --layout nhwc --epilogue bias,relu",
+    f"{CONV} --layout nhwc --groups 32",
+    f"{CONV} --layout nhwc --groups 256 --dtype bf16 --epilogue col_scale,bias,silu",
     f"{ATTENTION} --mask t --lse",
     "attention --batch 32 --heads 32 --kv-heads 8 --seq 1 --kv-seq 4096 --dim 128 --page-size 16",
 ]
@@ -38,6 +42,8 @@ AWKWARD = [
     "attention --batch dyn --heads 8 --kv-heads 2 --seq 1 --kv-seq dyn --dim 128 --page-size 16",
     "gemm --m 77 --n 131 --k 1001 --dtype i8 --layout km_kn --schedule splits=2",
     "gemm --m 300 --n 200 --k 100 --dtype f32",
+    "gemm --m 300 --n 200 --k 100 --dtype f32 --precision tf32 --layout km_kn",
+    f"{ATTENTION} --bias tensor --bias-shape b1",
     "gemm --m 0 --n 8 --k 0",
     CONV,
     f"{CONV} --layout nhwc --groups 256",
@@ -153,3 +159,18 @@ def test_a_residual_that_may_be_the_result_keeps_the_bulk_store():
     program = call("ck-compile", line).stdout
     assert "tile.may_coincide" in program and "tile.bulk_store" in program
     assert "tile.barrier global" not in program
+
+
+@pytest.mark.parametrize(
+    ("rows", "heights"), [("1", {8, 64}), ("20", {24, 64}), ("60", {64}), ("dyn", {16, 32, 64})]
+)
+def test_a_matrix_of_few_rows_gets_a_short_box(rows, heights, tmp_path):
+    schedule = "instruction=wgmma,block_m=64,block_n=128,block_k=64,splits=1"
+    files = f"-o '{tmp_path}/k.ptx' --manifest '{tmp_path}/k.json'"
+    call(
+        "ck-compile",
+        f"gemm --m {rows} --n 512 --k 512 --target sm_90a --schedule {schedule} {files}",
+    )
+    arguments = json.loads((tmp_path / "k.json").read_text())["kernels"][0]["args"]
+    maps = [each["map"] for each in arguments if each.get("map", {}).get("base") == "a"]
+    assert {each["box"][1] for each in maps} == heights

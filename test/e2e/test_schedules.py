@@ -53,6 +53,12 @@ def test_convolution_variants(variant, layout):
     verify(f"{CONV} --layout {layout} --target gfx90a --schedule variant={variant}")
 
 
+@pytest.mark.parametrize("keys", ["stages=3", "splits=4", "streams=5"])
+def test_a_strided_convolution_visits_all_taps_of_a_steps_channels(keys):
+    line = "conv --n 2 --c 192 --k 32 --input 9x11 --filter 3x2 --stride 2 --pad-left 1"
+    verify(f"{line} --layout nhwc --target gfx942 --schedule block_k=64,{keys}")
+
+
 @pytest.mark.parametrize("target", ["gfx942", "gfx950"])
 @pytest.mark.parametrize(
     ("flags", "m", "n", "k"),

@@ -18,11 +18,11 @@ class ProgramBuilder : public mlir::ImplicitLocOpBuilder {
 public:
   using Values = std::map<std::string, mlir::Value, std::less<>>;
 
-  /// Declares the problem's parameters in `func`, and states what they must
-  /// satisfy. Throws `InputError` if the problem is not valid.
+  /// Declares the problem's parameters in `func`.
   ProgramBuilder(tile::FuncOp func, const Problem &problem);
   /// For a function that has its own parameters. `operands` has, by name, a
-  /// view of each tensor on its logical axes, and perhaps scalars.
+  /// view of each tensor on its logical axes, the value of each `dyn` size,
+  /// and perhaps scalars.
   ProgramBuilder(tile::FuncOp func, const Problem &problem, Values operands,
                  mlir::Location location);
 

@@ -13,7 +13,8 @@ namespace ckc {
 constexpr llvm::StringLiteral kEstimatesAttr = "ck.estimates";
 
 /// A variant for a range of sizes has the sizes at which its operators are
-/// ranked, and each operator has the schedule that suits the whole range.
+/// ranked, and each operator has the schedule that suits the whole range. A
+/// variant that only adds a workspace has an empty list of sizes.
 constexpr llvm::StringLiteral kSizesAttr = "ck.sizes";
 constexpr llvm::StringLiteral kFavoriteAttr = "ck.favorite";
 /// Marks a `tile.require` that bounds such a variant's range.

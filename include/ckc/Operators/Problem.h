@@ -77,6 +77,7 @@ public:
   /// their operands.
   virtual double flop() const = 0;
   virtual DataType multipliedType() const = 0;
+  virtual bool allowsTf32() const { return false; }
 
   /// Lets the shapes of the user's input files settle flags that `given` lacks.
   using Shapes = std::map<std::string, std::vector<int64_t>>;

@@ -78,6 +78,8 @@ DotRounding dotRounding(std::string_view target, DataType operands);
 /// The dense operations on `type` that one compute unit can do in a cycle. Zero
 /// for an unknown target, and for a type that it has no instruction for.
 int64_t peakOperationsPerCycle(std::string_view target, DataType type);
+/// The same, for a product that allows TF32.
+int64_t peakOperationsWithTf32(std::string_view target, DataType type);
 
 /// The values of the schedule key `instruction` that suit some dot on a target.
 std::vector<std::string> instructionNames(std::string_view target);

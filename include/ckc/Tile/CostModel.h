@@ -51,6 +51,8 @@ struct MatrixAccess {
   bool alongDepth = true;
   /// Whether it is a plain strided array, which TMA can address.
   bool isStrided = false;
+  /// Whether its addresses come from a table in memory, as those of pages do.
+  bool isIndirect = false;
   /// Whether elementwise ops lie between the access and the dot.
   bool isFused = false;
   /// The range checks that each access needs, beyond the matrix's edges.
@@ -63,6 +65,12 @@ struct MatrixAccess {
   bool allowsAsyncCopy() const {
     return !isFused && byteCount(type, width) == kWidestAccess &&
            (alongDepth || bitWidth(type) == 16);
+  }
+  /// The same for a left operand. `wgmma` can take that from registers, so one
+  /// of `f32` may lie in LDS either way round.
+  bool allowsAsyncCopyAsLeft() const {
+    return allowsAsyncCopy() || (!isFused && type == DataType::F32 &&
+                                 byteCount(type, width) == kWidestAccess);
   }
 };
 
@@ -125,6 +133,9 @@ struct KernelSummary {
   double memoryBytes = 0;
   /// The partial accumulators that it leaves for a second launch to combine.
   double partialElements = 0;
+  /// Where workgroups differ in their iterations, the mean. The model of a loop
+  /// with a producer then uses this.
+  std::optional<double> meanIterations;
 
   bool hasChainedDots() const { return between.elements > 0; }
   int64_t accumulatorElements() const { return dots.back().m * dots.back().n; }
@@ -261,11 +272,12 @@ protected:
   virtual void tryTiles() = 0;
 
   /// Returns the positions of the best `estimates`, best first.
-  llvm::Expected<std::vector<size_t>> run(DataType type, int64_t mostWavesN);
+  llvm::Expected<std::vector<size_t>> run(DataType type, Precision precision,
+                                          int64_t mostWavesN);
   std::vector<Estimate> estimates;
 
 private:
-  void tryInstructions(DataType type, int64_t mostWavesN);
+  void tryInstructions(DataType type, Precision precision, int64_t mostWavesN);
   void tryWaveGrids(int64_t mostWavesN);
   virtual std::string printFixed() const = 0;
 
@@ -282,8 +294,9 @@ public:
         schedule(fixed) {}
 
   /// Ranks the schedules for dots of `type`.
-  Ranking<S> rank(DataType type, int64_t mostWavesN) {
-    llvm::Expected<std::vector<size_t>> best = run(type, mostWavesN);
+  Ranking<S> rank(DataType type, int64_t mostWavesN,
+                  Precision precision = Precision::Exact) {
+    llvm::Expected<std::vector<size_t>> best = run(type, precision, mostWavesN);
     if (!best)
       return best.takeError();
     std::vector<Candidate<S>> candidates;

@@ -33,6 +33,10 @@ struct Fragment {
 /// The waves of a warpgroup.
 constexpr int64_t kWarpgroupWaves = 4;
 
+/// How much of an `f32` operand a product must use. `Tf32` allows it to drop
+/// all but the upper 10 bits of the mantissa.
+enum class Precision : uint8_t { Exact, Tf32 };
+
 /// An instruction that multiplies and accumulates: D = A * B + C.
 struct MatrixInstruction {
   enum class Kind : uint8_t {
@@ -59,6 +63,7 @@ struct MatrixInstruction {
   Fragment operand;
   /// The layout of C and D.
   Fragment result;
+  Precision precision = Precision::Exact;
 
   /// What schedules call it: `16x16x16`, `wgmma`, `dot` or `fma`.
   std::string name() const;

@@ -51,6 +51,12 @@ struct ScheduleCosts {
   int64_t codeSize = 0;
 };
 
+/// All points, with those first at which a better schedule is likeliest to
+/// exist. They lie furthest above a roofline: the time is at least that of the
+/// smallest sizes, and at least proportional to that of the largest.
+std::vector<size_t> rankByPromise(const SizeGrid &grid,
+                                  llvm::ArrayRef<ScheduleCosts> schedules);
+
 struct SizeRange {
   /// The most that each size may be, if it has a limit.
   llvm::SmallVector<std::optional<int64_t>, 4> limits;

@@ -128,7 +128,8 @@ struct Target : ChipProduct {
 
   /// The instructions that can multiply `type`, best first. The last is a fused
   /// multiply-add, which takes any type and any shape.
-  std::vector<MatrixInstruction> instructionsFor(DataType type) const;
+  std::vector<MatrixInstruction>
+  instructionsFor(DataType type, Precision precision = Precision::Exact) const;
 
   /// The most registers of all kinds that a wave of the workgroup can have.
   int64_t registersPerWave(int64_t waves) const;

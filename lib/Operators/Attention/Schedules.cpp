@@ -2,6 +2,7 @@
 
 #include "Schedules.h"
 
+#include "Tiling/HiddenKeys.h"
 #include "lib/Operators/Common/Tiling/Measure.h"
 
 using namespace mlir;
@@ -19,6 +20,8 @@ ScheduleKeys AttentionSchedule::keys() {
        {"block_v", Number{&blockV, 1024}, "the result's columns in a tile"}},
       {{"rescale", Choice(&rescale, {"eager", "lazy"}),
         "when a row's maximum moves"},
+       {"skip", Choice(&skip, {"none", "ends"}),
+        "whether a first kernel finds the keys that a mask tensor hides"},
        {"splits", Number{&splits, 1024},
         "the workgroups that share a row's keys"}});
 }
@@ -71,8 +74,9 @@ public:
 private:
   void tryTiles() override {
     int64_t rows = std::max<int64_t>(instruction.size, 8) * schedule.waves;
-    Choices keys = hasProducer() ? Choices{32, 64, 80, 96, 128, 160, 192}
-                                 : Choices{16, 32, 64, 128};
+    Choices keys = hasProducer()
+                       ? Choices{32, 64, 80, 96, 112, 128, 160, 176, 192, 208}
+                       : Choices{16, 32, 64, 128};
     // At multiples of this depth, LDS reads have their full width.
     int64_t wideDepth =
         hasProducer() ? 2 * instruction.k : dotSliceDepth(instruction, 1024);
@@ -124,10 +128,8 @@ private:
     int64_t tiles = heads / headsPerTile *
                     ceilDiv(shape.queries * headsPerTile, m) *
                     ceilDiv(shape.valueDim, v);
-    // Under a mask, a tile visits more keys than one of its rows sees. The
-    // model with a producer was fitted with one more block, for a ragged start.
-    int64_t extraKeys =
-        std::min(shape.queries, m / headsPerTile) / 2 + (hasProducer() ? n : 0);
+    // Under a mask, a tile visits more keys than one of its rows sees.
+    int64_t extraKeys = std::min(shape.queries, m / headsPerTile) / 2;
     int64_t steps =
         ceilDiv(std::min(shape.keys, shape.visibleKeys + extraKeys), n);
     // Splits are worth trying if the tiles do not fill the chip twice.
@@ -142,9 +144,48 @@ private:
       schedule.splits = splits;
       kernel.workgroups = tiles * splits;
       kernel.iterations = ceilDiv(steps, splits);
+      if (hasProducer() && !shape.window.isNone())
+        kernel.meanIterations = countMaskedSteps(m, n, splits, tiles);
       kernel.partialElements = splits > 1 ? outputs() * real(splits) : 0;
+      // A persistent kernel's stores are far quicker through TMA, so the model
+      // must know whether the slots leave LDS for that.
+      bool mayStage = hasProducer() && splits == 1 && headsPerTile == 1 &&
+                      shape.queries >= m && shape.o.isStrided &&
+                      bitWidth(shape.o.type) >= 16;
+      kernel.store.access = mayStage ? std::optional(shape.o) : std::nullopt;
       consider(kernel, triesThreeStages ? Choices{2, 3} : Choices{2});
     }
+  }
+
+  /// The steps of the average workgroup under a window, from a sample of the
+  /// blocks of rows. How the window's edges fall among the blocks of keys
+  /// decides the time of a short sequence.
+  double countMaskedSteps(int64_t m, int64_t n, int64_t splits,
+                          int64_t tiles) const {
+    constexpr int64_t kMostSamples = 32;
+    // What applying the mask adds to a step.
+    constexpr double kMask = 0.2;
+    int64_t rows = std::max<int64_t>(m / headsPerTile, 1);
+    int64_t blocks = ceilDiv(shape.queries, rows);
+    int64_t samples = std::min(blocks, kMostSamples);
+    double mean = 0, most = 0;
+    for (int64_t sample = 0; sample < samples; ++sample) {
+      int64_t query = (2 * sample + 1) * blocks / (2 * samples) * rows;
+      auto top = shape.window.keysSeenBy(query, shape.queries, shape.keys);
+      auto bottom = shape.window.keysSeenBy(
+          std::min(query + rows, shape.queries) - 1, shape.queries, shape.keys);
+      int64_t all = ceilDiv(bottom.second, n) - top.first / n;
+      int64_t whole =
+          std::max<int64_t>(top.second / n - ceilDiv(bottom.first, n), 0);
+      double steps =
+          real(ceilDiv(all, splits)) + kMask * real(all - whole) / real(splits);
+      mean += steps / real(samples);
+      most = std::max(most, steps);
+    }
+    // With few rounds of workgroups, the longest one sets the time.
+    int64_t rounds =
+        ceilDiv(std::max<int64_t>(tiles * splits, 1), target.units);
+    return std::max(mean, most / real(rounds));
   }
 
   double outputs() const {
@@ -168,11 +209,26 @@ Ranking<AttentionSchedule> rankAttention(const AttentionShape &shape,
             "variant=grouped needs fixed numbers of heads"},
            {fixed.isLazy() && !shape.hasHeadroom,
             "rescale=lazy needs probabilities of 16 bits or more, and no "
-            "p_scale"}}))
+            "p_scale"},
+           {fixed.skipsEnds() && !shape.hidesKeys,
+            "skip=ends needs a bias tensor, or another fusion that can make a "
+            "key's score minus infinity"}}))
     return std::move(error);
   // Softmax reduces along rows, so each row stays within one wave.
-  return AttentionRanker(shape, fixed, target, spareRegisters)
-      .rank(shape.type, /*mostWavesN=*/1);
+  auto ranking = AttentionRanker(shape, fixed, target, spareRegisters)
+                     .rank(shape.type, /*mostWavesN=*/1);
+  if (!ranking || !shape.hidesKeys ||
+      fixed.skip != AttentionSchedule::Skip::Unset)
+    return ranking;
+  // What a mask hides is not known here, so the estimates leave it out. Looking
+  // takes a launch, which must cost little beside the rest if it finds nothing.
+  constexpr double kLeastMicroseconds = 50;
+  for (auto &[schedule, estimate] : *ranking)
+    if ((shape.hasFallback || schedule.splits > 1) &&
+        shape.keys > schedule.blockN &&
+        estimate.microseconds >= kLeastMicroseconds)
+      schedule.skip = AttentionSchedule::Skip::Ends;
+  return ranking;
 }
 
 /// How many keys the window shows to the average query.
@@ -208,15 +264,23 @@ static AttentionShape measureHeads(ViewMeasurer &views, ck::AttentionOp op) {
   shape.hasFixedDim = views.fixedSize(op.getQ(), 3).has_value();
   shape.maySplit =
       shape.hasFixedHeads && shape.hasFixedDim && views.fixedSize(op.getV(), 3);
+  if (std::optional<Shape> window = op.getWindow())
+    shape.window = {op.getBottomRight(), std::min((*window)[0], tile::kMaxSize),
+                    std::min((*window)[1], tile::kMaxSize)};
   shape.hasHeadroom = !isFloat8(shape.type) && !op.getPScale();
   for (Value input : op.getScoreInputs())
     if (!b.analysis.isBroadcast(input, 3))
       shape.scoreInputBits += tile::getBitWidth(b.elementOf(input));
+  shape.hidesKeys = HidingCondition(op).selectsKeys(b.analysis);
+  views.mayWantWorkspace |= shape.hidesKeys;
   shape.k = views.access(op.getK(), /*depthIsLast=*/true);
   shape.v = views.access(op.getV(), /*depthIsLast=*/false);
+  shape.o = views.access(op.getO(), /*depthIsLast=*/true);
   // TMA needs bounds that the host knows.
+  shape.o.isStrided &= !op.getQueryStarts();
   if (op.getPages() || op.getKeyStarts() || op.getKeyLengths())
     shape.k.isStrided = shape.v.isStrided = false;
+  shape.k.isIndirect = shape.v.isIndirect = static_cast<bool>(op.getPages());
   return shape;
 }
 
@@ -250,6 +314,7 @@ FailureOr<RankFunction> ck::AttentionOp::measure(ViewMeasurer &views) {
     shape.keys = pages.at(request) * keys.at(request) /
                  (op.getKeyStarts() ? entries : 1);
     shape.visibleKeys = countVisibleKeys(op, shape);
+    shape.hasFallback = request.hasFallback;
     shape.maySplit |= !request.sizes.empty();
     return rankAttention(shape, fixed, request.target, request.spareRegisters);
   });

@@ -24,6 +24,8 @@ void ConvGeometry::describeGeometry(FlagList &flags) {
   describeSpatial(flags, spatial, /*hasWindows=*/true);
   flags.choice("layout", "nchw (default), nhwc or gnhwc, at any rank", layout,
                kImageLayouts);
+  flags.choice("out-layout", "of y, if it differs from that of x", outLayout,
+               kImageLayouts, layout);
   flags.choice("filter-layout",
                "kcyx (default with nchw), kyxc (default with nhwc) or yxck",
                filterLayout, kFilterLayouts,
@@ -76,8 +78,8 @@ FileAxes ConvGeometry::aroundSpatial(FileAxes before,
   return before;
 }
 
-FileAxes ConvGeometry::imageAxes() const {
-  switch (layout) {
+FileAxes ConvGeometry::imageAxes(ImageLayout order) const {
+  switch (order) {
   case ImageLayout::ChannelsFirst:
     return aroundSpatial({{1}, {0, 2}}, {});
   case ImageLayout::ChannelsLast:
@@ -93,7 +95,7 @@ TensorSpec ConvGeometry::likeInput(std::string name, DataType type,
   std::vector<Size> shape = {groups, n, c / groups};
   for (const SpatialAxis &axis : spatial)
     shape.push_back(axis.input);
-  return packedTensor(std::move(name), type, role, shape, imageAxes());
+  return packedTensor(std::move(name), type, role, shape, imageAxes(layout));
 }
 
 TensorSpec ConvGeometry::likeOutput(std::string name, DataType type,
@@ -101,7 +103,7 @@ TensorSpec ConvGeometry::likeOutput(std::string name, DataType type,
   std::vector<Size> shape = {groups, n, k / groups};
   for (const SpatialAxis &axis : spatial)
     shape.push_back(axis.output());
-  return packedTensor(std::move(name), type, role, shape, imageAxes());
+  return packedTensor(std::move(name), type, role, shape, imageAxes(outLayout));
 }
 
 TensorSpec ConvGeometry::likeFilter(std::string name, DataType type,
@@ -129,14 +131,22 @@ void ConvGeometry::drawGeometry(RandomFlags &random) {
   int64_t groups =
       isDepthwise ? random.size(100) : random.pick({1, 1, 1, 2, 3, 8});
   random.add("n", random.chance(2) ? 0 : random.pick({1, 1, 2, 3, 4, 8}));
-  random.add("c",
-             groups * (isDepthwise ? 1 : random.size(groups > 1 ? 32 : 130)));
-  random.add("k", groups * (isDepthwise ? random.pick({1, 1, 2})
-                                        : random.size(groups > 1 ? 32 : 150)));
+  if (!isDepthwise && random.chance(20)) {
+    // As in a first layer, or in the groups of ResNeXt.
+    random.add("c", groups * (groups > 1 ? random.pick({4, 8, 16}) : 3));
+    random.add("k", groups * random.pick({4, 8, 16}));
+  } else {
+    random.add("c",
+               groups * (isDepthwise ? 1 : random.size(groups > 1 ? 32 : 130)));
+    random.add("k",
+               groups * (isDepthwise ? random.pick({1, 1, 2})
+                                     : random.size(groups > 1 ? 32 : 150)));
+  }
   random.add("groups", groups);
   drawSpatial(random, rank);
   random.add("layout", random.pick({"nchw", "nchw", "nchw", "nhwc", "nhwc",
                                     "nhwc", "gnhwc"}));
+  random.maybe(12, "out-layout", {"nchw", "nhwc"});
   random.maybe(40, "filter-layout", {"kcyx", "kyxc", "yxck"});
 }
 

@@ -24,6 +24,7 @@ public:
   /// One to three, slowest first. Their parameters end in `_d`, `_h`, `_w`.
   std::vector<SpatialAxis> spatial;
   ImageLayout layout = ImageLayout::ChannelsFirst;
+  ImageLayout outLayout = ImageLayout::ChannelsFirst;
   FilterLayout filterLayout = FilterLayout::Kcyx;
 
   void check(Conditions &conditions) const override;
@@ -42,7 +43,7 @@ protected:
 
 private:
   FileAxes aroundSpatial(FileAxes before, const FileAxes &after) const;
-  FileAxes imageAxes() const;
+  FileAxes imageAxes(ImageLayout order) const;
 };
 
 } // namespace ckc

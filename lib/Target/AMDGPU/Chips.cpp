@@ -137,6 +137,11 @@ AmdChip cdna3() {
       .readD = 3, .writeD = 3, .writeC = -1, .otherMfmaReadsD = 1};
   addMfma(arch, {F16, BF16}, 16, 16);
   addMfma(arch, {I8, F8E4M3FNUZ, F8E5M2FNUZ}, 32, 16);
+  // The XF32 instructions are faster than the exact ones, and so go first.
+  for (MatrixInstruction row : {mfma(F32, 32, 4, 32), mfma(F32, 16, 8, 16)}) {
+    row.precision = Precision::Tf32;
+    arch.instructions.insert(arch.instructions.begin(), row);
+  }
   addDots(arch);
   return arch;
 }

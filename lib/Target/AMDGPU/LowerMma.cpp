@@ -40,6 +40,9 @@ static Value emitMatrix(LaneBuilder &b, MmaOp op) {
   NamedAttrList shape;
   for (auto [name, size] : llvm::zip(std::array{"m", "n", "k"}, op.getShape()))
     shape.append(name, b.getI32IntegerAttr(static_cast<int32_t>(size)));
+  // Only the XF32 instructions take more than one `f32` from each lane.
+  if (op.getAType().isF32() && isa<VectorType>(a.getType()))
+    shape.append("reducePrecision", b.getUnitAttr());
   return Op::create(b, op.getType(), ValueRange{a, other, op.getC()},
                     shape.getAttrs());
 }

@@ -17,14 +17,15 @@ using Kind = MatrixInstruction::Kind;
 /// columns each. Each lane also holds the row 8 further on, and the same
 /// places in the second half of the columns.
 void addTensorCores(Chip &arch, Kind kind, int64_t cycles) {
-  for (DataType type : {F16, BF16, I8}) {
+  for (DataType type : {F16, BF16, I8, F32}) {
     int64_t run = elementsIn(type, 4);
     auto fragment = [](int64_t width) {
       return Fragment{{{width, 1, 1}, {2, 0, 8}, {2, 1, 4 * width}},
                       {{4, 1, width}, {8, 0, 1}}};
     };
     arch.instructions.push_back(
-        {kind, type, 16, 8 * run, cycles, fragment(run), fragment(2)});
+        {kind, type, 16, 8 * run, cycles, fragment(run), fragment(2),
+         type == F32 ? Precision::Tf32 : Precision::Exact});
   }
 }
 

@@ -208,10 +208,11 @@ private:
 
   Value addressOf(const WindowAccess &access) {
     Value address = access.window;
-    for (Value bytes : {access.uniformOffset, access.laneOffset,
-                        b.i32(access.constantOffset)})
+    for (Value bytes : {access.uniformOffset, access.laneOffset})
       if (bytes && !isZeroInteger(bytes))
         address = b.offsetBy(address, b.resize(bytes, b.getI64Type(), false));
+    if (access.constantOffset != 0)
+      address = b.offsetBy(address, b.i64(access.constantOffset));
     return address;
   }
 

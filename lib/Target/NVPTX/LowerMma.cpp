@@ -40,7 +40,7 @@ static LogicalResult lowerMmas(ModuleOp module) {
   for (MmaOp op : collectOps<MmaOp>(module))
     if (op.getKind() == tile::MmaKind::Sync && !toPtxType(op.getAType()))
       return emitError(op.getLoc())
-             << "mma.sync takes f16, bf16 or i8, not " << op.getAType();
+             << "mma.sync takes f16, bf16, f32 or i8, not " << op.getAType();
   return replaceMmas<tile::MmaKind::Sync, emitMmaSync>(module);
 }
 

@@ -66,6 +66,10 @@ public:
   mlir::LogicalResult load(tile::EnqueueOp op, mlir::Value slotStart,
                            mlir::Value barrier);
   mlir::LogicalResult store(tile::BulkStoreOp op);
+  /// The bytes that `load` brings.
+  mlir::Value countBytes(tile::EnqueueOp op);
+  /// Zeroes the rows of queues that `load` never fills. The consumers run it.
+  void clearUnfilledRows();
   /// Emits a `tile.tensor_map` for each of the kernel's maps.
   void describeMaps();
 
@@ -85,6 +89,18 @@ private:
     llvm::SmallVector<mlir::Value> origin;
   };
 
+  /// The heights of box that a load may use in place of its whole tile.
+  struct ShortBoxes {
+    /// Rising. The first that holds all the array's rows is used.
+    tile::Dims heights;
+    Expr arrayRows;
+  };
+  ShortBoxes findShortBoxes(tile::EnqueueOp op);
+  /// `make` of the height of the box that is used, given its value for the
+  /// whole tile.
+  mlir::Value pick(const ShortBoxes &boxes, mlir::Value whole,
+                   llvm::function_ref<mlir::Value(int64_t)> make);
+
   mlir::Value getArgument(const Map &map);
   mlir::FailureOr<Window> open(mlir::Value view, mlir::ValueRange origin,
                                mlir::Value condition, tile::LdsType buffer,
@@ -98,13 +114,14 @@ private:
 /// The queues from a kernel's producer to its other waves. See Queues.cpp.
 class Queues {
 public:
-  Queues(KernelBuilder &builder, Tma &tma) : b(builder), tma(tma) {}
+  Queues(KernelBuilder &builder, Tma &tma) : tma(tma), b(builder) {}
 
   void initialize();
   mlir::LogicalResult lower(tile::EnqueueOp op);
   mlir::LogicalResult lower(tile::AwaitOp op);
   mlir::LogicalResult lower(tile::ReleaseOp op);
 
+  Tma &tma;
   /// Whether this is the producer's wave that starts TMA loads.
   mlir::Value isFirstProducer;
 
@@ -119,7 +136,6 @@ private:
   Slot slotOf(tile::LdsAllocOp queue, mlir::Value number, mlir::Value parity);
 
   KernelBuilder &b;
-  Tma &tma;
   /// For each queue: the next slot to fill or await, and the next to release.
   llvm::DenseMap<mlir::Value, std::array<mlir::Value, 2>> cursors;
 };

@@ -22,7 +22,7 @@ def StartDotsPass : Pass<"tile-start-dots", "::ckc::tile::FuncOp"> {
 def StageStoresPass : Pass<"tile-stage-stores", "::ckc::tile::FuncOp"> {
   let summary = "Leave the stores of a persistent kernel to TMA";
   let description = [{
-    A store of 16-bit accumulators to a strided array becomes a `tile.bulk_store`,
+    A store of 16-bit or 32-bit results to a strided array becomes a `tile.bulk_store`,
     through whatever LDS allocation has left over.
   }];
 }

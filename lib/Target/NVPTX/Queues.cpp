@@ -78,7 +78,7 @@ LogicalResult Queues::lower(EnqueueOp op) {
       b.enterIf(NVVM::ElectSyncOp::create(b, b.getI1Type(), nullptr));
   waitFor(b, slot.empty, emptied);
   NVVM::MBarrierArriveExpectTxOp::create(
-      b, Type(), slot.full, b.i32(bytes), NVVM::MemScopeKind::CTA,
+      b, Type(), slot.full, tma.countBytes(op), NVVM::MemScopeKind::CTA,
       /*relaxed=*/false, /*predicate=*/nullptr);
   return tma.load(op, start, slot.full);
 }

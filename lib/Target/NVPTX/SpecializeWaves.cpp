@@ -51,6 +51,7 @@ public:
       return success();
     for (auto &[load, copy] : copies)
       makeQueue(copy);
+    addSecondSlots();
     auto allocs = llvm::to_vector(launch.getOps<LdsAllocOp>());
     ImplicitLocOpBuilder builder(launch.getLoc(), allocs.back()->getNextNode());
     auto producer = ProducerOp::create(builder);
@@ -233,6 +234,31 @@ private:
     copy.queue.setShared(copy.isShared);
     if (getLoopDepth(copy.load->getBlock()) > 0)
       copy.queue.setSlots(schedule.slots);
+  }
+
+  /// With one slot for an operand that a tile loads only once, the producer
+  /// could start none of the next tile's loads until this one's dots are over.
+  /// So it gets a second, if that leaves some LDS to stage the result.
+  void addSecondSlots() {
+    constexpr int64_t kStagedBytesPerWave = 2048;
+    int64_t spare = target.ldsBytes - schedule.waves * kStagedBytesPerWave;
+    for (LdsAllocOp alloc : launch.getOps<LdsAllocOp>()) {
+      bool isReplaced =
+          llvm::any_of(llvm::make_second_range(copies), [&](Copy &copy) {
+            return copy.store.getBuffer() == alloc && copy.queue != alloc;
+          });
+      // Pipelining may yet give the other buffers their slots.
+      int64_t times = alloc.getQueue() ? 1 : schedule.slots;
+      if (!isReplaced)
+        spare -= llvm::alignTo(times * alloc.getBytes(), target.ldsAlignment);
+    }
+    for (Copy &copy : llvm::make_second_range(copies)) {
+      int64_t bytes = copy.queue.getType().getBytes();
+      if (schedule.slots > 1 && copy.queue.getSlots() == 1 && bytes <= spare) {
+        copy.queue.setSlots(2);
+        spare -= llvm::alignTo(bytes, target.ldsAlignment);
+      }
+    }
   }
 
   void cloneForProducer(Block &block, ImplicitLocOpBuilder &builder) {

@@ -1,10 +1,10 @@
 //===- StageStores.cpp - Store results with TMA ---------------------------===//
 //
 // Expects: LDS allocated.
-// Ensures: a persistent kernel's stores of 16-bit accumulators are
+// Ensures: a persistent kernel's stores of 16-bit or 32-bit results are
 //          `tile.bulk_store`, where their views and the spare LDS allow.
 //
-// In the accumulators' layout a lane has only four adjacent bytes, and a
+// In the accumulators' layout a lane has only two adjacent elements, and a
 // persistent kernel has no other workgroup to hide its stores behind. Staged in
 // LDS, the stores are whole cache lines, and overlap the next tile's dots.
 //
@@ -27,11 +27,14 @@ using namespace ckc::tile;
 
 /// Nothing orders TMA's writes against the launch's other accesses. So the only
 /// ones that may touch the same memory are loads that feed the stored tile in
-/// the same lanes, and are therefore complete.
+/// the same lanes, and are therefore complete. Nor could an ordered atomic
+/// publish them to another workgroup.
 static bool isSafeToStage(LaunchOp launch, StoreOp store,
                           IndexAnalysis &analysis) {
   SetVector<Operation *> sources;
+  auto isOrdered = [](AtomicOp atomic) { return atomic.getOrdered(); };
   if (store->getParentOp() != launch ||
+      llvm::any_of(collectOps<AtomicOp>(launch), isOrdered) ||
       failed(getBackwardSlice(store.getValue(), &sources)))
     return false;
   GlobalAccess own = getGlobalAccesses(store).back();
@@ -42,22 +45,23 @@ static bool isSafeToStage(LaunchOp launch, StoreOp store,
 }
 
 static void stage(StoreOp store, LaunchOp launch, const Target &target) {
-  constexpr int64_t kElementBits = 16, kRows = 16;
+  constexpr int64_t kRows = 16;
   auto decline = [&](const char *reason) {
     remarkDeclined(store, "TMA store", reason);
   };
   RankedTensorType type = store.getValue().getType();
   Type element = type.getElementType();
+  int64_t bits = getBitWidth(element);
   const Layout &layout = getLayout(store.getValue());
   int64_t columns = fragmentColumns(layout);
   IndexAnalysis analysis;
-  if (type.getRank() != 2 || columns == 0 ||
-      getBitWidth(element) != kElementBits || hasCopies(layout.waves))
-    return decline(
-        "the tile is not 16-bit elements in the layout of a dot's result");
+  if (type.getRank() != 2 || columns == 0 || (bits != 16 && bits != 32) ||
+      hasCopies(layout.waves))
+    return decline("the tile is not 16-bit or 32-bit elements in the layout of "
+                   "a dot's result");
   if (!isSafeToStage(launch, store, analysis))
     return decline("the store is in a loop or a branch, or the launch has "
-                   "other accesses to its memory");
+                   "an ordered atomic, or other accesses to its memory");
   Exprs origin = analysis.getAll(store.getOrigin());
   if (llvm::any_of(origin,
                    [&](Expr &e) { return analysis.space.range(e).lo < 0; }) ||
@@ -65,9 +69,13 @@ static void stage(StoreOp store, LaunchOp launch, const Target &target) {
                            1) != getElementsIn(element, kWidestAccess) ||
       !analysis.asStridedArray(store.getView(), 1))
     return decline("the window is not one of an aligned, strided array");
+  // A workgroup seldom has a next tile whose dots could hide partial results.
+  if (analysis.asStridedArray(store.getView(), 1)
+          ->base.getDefiningOp<WorkspaceOp>())
+    return decline("it stores partial results");
 
   LdsLayout lds =
-      tensorCoreLayout({kRows * count(layout.waves), columns}, 1, kElementBits);
+      tensorCoreLayout({kRows * count(layout.waves), columns}, 1, bits);
   lds.shape[1] = lds.panel;
   int64_t slot = llvm::product_of(lds.shape);
   int64_t offset = llvm::alignTo(getLdsBytes(launch), target.ldsAlignment);

@@ -28,6 +28,13 @@ static LogicalResult start(DotOp dot) {
   if (!isWgmmaDot(dot))
     return success();
   auto [a, aSlot] = sourceOf(dot.getA());
+  // `wgmma` cannot transpose `f32`, so the lanes read that themselves.
+  if (auto buffer = dyn_cast<LdsType>(a.getType());
+      buffer && buffer.getElementType().isF32() &&
+      buffer.getLayout().dim == 0) {
+    a = dot.getA();
+    aSlot = nullptr;
+  }
   auto [b, bSlot] = sourceOf(dot.getB());
   if (!isa<LdsType>(b.getType()))
     return emitError(dot.getLoc(), "wgmma needs its right operand in LDS; run "

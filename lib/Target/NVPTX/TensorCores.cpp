@@ -19,6 +19,8 @@ std::optional<NVVM::MMATypes> toPtxType(Type element) {
     return NVVM::MMATypes::f16;
   if (element.isBF16())
     return NVVM::MMATypes::bf16;
+  if (element.isF32())
+    return NVVM::MMATypes::tf32;
   return element.isInteger(8) ? std::optional(NVVM::MMATypes::s8)
                               : std::nullopt;
 }
@@ -28,8 +30,8 @@ static int64_t perWord(Value tile) {
 }
 
 /// A lane's words of an operand, by the offset of their first element.
-static std::map<Coordinate, RegisterRun> wordsOf(Value tile) {
-  const Layout &layout = getLayout(tile);
+static std::map<Coordinate, RegisterRun> wordsOf(Value tile,
+                                                 const Layout &layout) {
   std::map<Coordinate, RegisterRun> words;
   for (RegisterRun &run : layout.runs(2, layout.lanes[0].dim, perWord(tile)))
     words[run.offset] = run;
@@ -46,21 +48,29 @@ static std::array<Coordinate, 4> blockAt(Value tile, const Coordinate &at) {
 }
 
 /// A lane's accumulators, split among instructions of so many columns.
-static SmallVector<RegisterRun> accumulatorRuns(Value tile, int64_t columns) {
+static SmallVector<RegisterRun> accumulatorRuns(const Layout &layout,
+                                                int64_t columns) {
   SmallVector<RegisterRun> runs;
-  const Digits &digits = getLayout(tile).registers;
+  const Digits &digits = layout.registers;
   for (int64_t first = 0; first < count(digits); first += columns / 2)
     runs.push_back({offsetOf(digits, first, 2),
                     llvm::to_vector<8>(llvm::seq(first, first + columns / 2))});
   return runs;
 }
 
-SmallVector<Value> packBlock(KernelBuilder &b, Value tile,
-                             const Coordinate &at) {
-  std::map<Coordinate, RegisterRun> words = wordsOf(tile);
+/// The block that the tile's registers would hold at `at` under `layout`.
+static SmallVector<Value> packBlock(KernelBuilder &b, Value tile,
+                                    const Layout &layout,
+                                    const Coordinate &at) {
+  std::map<Coordinate, RegisterRun> words = wordsOf(tile, layout);
   return llvm::map_to_vector(blockAt(tile, at), [&](const Coordinate &word) {
     return b.bitcast(b.registers.pack(tile, words.at(word)), b.getI32Type());
   });
+}
+
+SmallVector<Value> packBlock(KernelBuilder &b, Value tile,
+                             const Coordinate &at) {
+  return packBlock(b, tile, getLayout(tile), at);
 }
 
 //===----------------------------------------------------------------------===//
@@ -85,7 +95,7 @@ static void readMatrices(KernelBuilder &b, LdsLoadOp op,
                          const Layout &addresses) {
   int64_t dim = op.getBuffer().getType().getLayout().dim;
   Runs runs = addresses.runs(2, dim, 4 * perWord(op));
-  std::map<Coordinate, RegisterRun> words = wordsOf(op);
+  std::map<Coordinate, RegisterRun> words = wordsOf(op, getLayout(op));
   Type type = structOf(SmallVector<Type>(4, b.getI32Type()));
   for (auto [run, address] :
        llvm::zip(runs, b.lds.addresses(addresses, op.getBuffer(), op.getSlot(),
@@ -102,19 +112,25 @@ static void readMatrices(KernelBuilder &b, LdsLoadOp op,
   }
 }
 
-static void multiplyBlocks(KernelBuilder &b, DotOp op, int64_t depth) {
+static void multiplyBlocks(KernelBuilder &b, DotOp op) {
+  MatrixInstruction instruction = *getInstruction(op, b.target);
+  int64_t depth = instruction.k;
+  // A direct dot has other elements in the registers, but uses them alike.
+  DotLayouts usual = dotLayouts(instruction, getShape(op)[0], getShape(op)[1],
+                                getShape(op.getB())[0],
+                                getWaves(op, b.schedule), b.target.waveSize);
   Type accType = op.getType().getElementType();
   Type element = op.getA().getType().getElementType();
-  for (const RegisterRun &run : accumulatorRuns(op, kHalf)) {
+  for (const RegisterRun &run : accumulatorRuns(usual.acc, kHalf)) {
     int64_t row = run.offset[0], column = run.offset[1];
     Value accumulators = b.bitcast(b.registers.pack(op.getAcc(), run),
                                    VectorType::get(4, accType));
     for (int64_t k = 0; k < op.getA().getType().getDimSize(1); k += depth) {
       SmallVector<Value> right =
-          packBlock(b, op.getB(), {k, column / kBlock * kBlock});
+          packBlock(b, op.getB(), usual.b, {k, column / kBlock * kBlock});
       accumulators = MmaOp::create(
           b, MmaKind::Sync, Dims{kBlock, kHalf, depth}, element, element,
-          b.vectorOf(packBlock(b, op.getA(), {row, k})),
+          b.vectorOf(packBlock(b, op.getA(), usual.a, {row, k})),
           b.vectorOf(ArrayRef(right).slice(column % kBlock / 4, 2)),
           accumulators);
     }
@@ -193,7 +209,7 @@ static bool isReadable(Value operand, int64_t depthDim) {
   LdsLayout needed = tensorCoreLayout(memory.shape, memory.dim, bits);
   return memory.panel == needed.panel && memory.masks == needed.masks &&
          getByteCount(buffer.getElementType(), memory.panel) > kWidestAccess &&
-         (bits == 16 || (bits == 8 && memory.dim == depthDim));
+         (bits == 16 || memory.dim == depthDim);
 }
 
 /// The instruction's name, and the modes that follow its operands.
@@ -205,13 +221,15 @@ static std::pair<std::string, std::string> spell(StartDotOp op, int64_t columns,
   StringRef type = stringifyEnum(*toPtxType(right.getElementType()));
   if (right.getElementType().isInteger())
     return {concat(name, ".s32.", type, ".", type), ""};
-  // Float instructions take a scale for each operand, and then, for each that
-  // is in LDS, whether it is transposed.
+  // Float instructions take a scale for each operand. Those of 16 bits then
+  // take, for each that is in LDS, whether it is transposed.
+  name += concat(".f32.", type, ".", type);
   std::string modes = ", 1, 1";
+  if (right.getElementType().isF32())
+    return {name, modes};
   if (auto left = dyn_cast<LdsType>(op.getA().getType()))
     modes += concat(", ", 1 - left.getLayout().dim);
-  return {concat(name, ".f32.", type, ".", type),
-          concat(modes, ", ", right.getLayout().dim)};
+  return {name, concat(modes, ", ", right.getLayout().dim)};
 }
 
 static LogicalResult lower(KernelBuilder &b, StartDotOp op) {
@@ -228,7 +246,7 @@ static LogicalResult lower(KernelBuilder &b, StartDotOp op) {
   int64_t steps = right.getShape()[0] / depth;
   int64_t columns =
       wgmmaColumns(fragmentColumns(getLayout(op)), right.getLayout().dim == 1);
-  SmallVector<RegisterRun> runs = accumulatorRuns(op, columns);
+  SmallVector<RegisterRun> runs = accumulatorRuns(getLayout(op), columns);
   auto splat = op.getAcc().getDefiningOp<SplatOp>();
   bool startsAtZero =
       splat && (matchPattern(splat.getSource(), m_Zero()) ||
@@ -309,7 +327,7 @@ Lowered lowerTensorCoreOp(KernelBuilder &b, Operation *op) {
     return b.emitError("the dot is not started; run --tile-start-dots first");
   if (auto dot = dyn_cast<DotOp>(op);
       dot && getInstruction(dot, b.target)->isOnTensorCores()) {
-    multiplyBlocks(b, dot, getInstruction(dot, b.target)->k);
+    multiplyBlocks(b, dot);
     return success();
   }
   if (feedsWgmma(op)) {
@@ -318,8 +336,12 @@ Lowered lowerTensorCoreOp(KernelBuilder &b, Operation *op) {
     Operation *next = op->getNextNode();
     while (next && isPure(next))
       next = next->getNextNode();
-    if (!feedsWgmma(next))
+    if (!feedsWgmma(next)) {
       fenceForAsyncReads(b);
+      // The fence waits for all earlier loads, and ptxas 13 would move the next
+      // tile's above it. It moves none above this, which costs no instruction.
+      emitPtx(b, "bar.warp.sync -1;", {}, {});
+    }
     return result;
   }
   return TypeSwitch<Operation *, Lowered>(op)

@@ -4,6 +4,10 @@
 // passes by value. It checks the array's bounds itself, and moves a *box* at a
 // time: one panel of an LDS buffer wide, and at most 256 rows high.
 //
+// TMA takes twice as long over a row that is out of bounds as over any other.
+// So an array with far fewer rows than its tile, as when a product has one
+// token, gets a short box, and the rest of each slot is zeroed once.
+//
 //===----------------------------------------------------------------------===//
 
 #include "NVPTX.h"
@@ -68,6 +72,95 @@ FailureOr<Tma::Window> Tma::open(Value view, ValueRange origin, Value condition,
   return window;
 }
 
+constexpr int64_t kMostRows = 256, kSwizzledRows = 8;
+
+Tma::ShortBoxes Tma::findShortBoxes(EnqueueOp op) {
+  auto queue = op.getBuffer().getDefiningOp<LdsAllocOp>();
+  LdsLayout memory = queue.getType().getLayout();
+  auto isLeftOperand = [](OpOperand &use) {
+    return isa<StartDotOp>(use.getOwner()) && use.getOperandNumber() == 0;
+  };
+  // Another load of the queue might fill the rows that this one leaves.
+  if (!op.getBulk() || queue.getShared() || memory.shape.size() != 2 ||
+      memory.rows() > kMostRows || getLoopDepth(op->getBlock()) == 0 ||
+      llvm::count_if(queue->getUsers(), llvm::IsaPred<EnqueueOp>) > 1 ||
+      llvm::none_of(queue->getUses(), isLeftOperand))
+    return {};
+  std::optional<StridedArray> array =
+      b.analysis.asStridedArray(op.getView(), memory.dim);
+  Expr firstRow = b.analysis.get(op.getOrigin()[1 - memory.dim]);
+  if (!array || b.analysis.space.range(firstRow).lo < 0)
+    return {};
+  ShortBoxes boxes{{}, array->sizes[1]};
+  // A run-time size that is small gets the lowest tile, so only that needs a
+  // choice of boxes.
+  constexpr int64_t kLowestTile = 64;
+  if (std::optional<int64_t> rows = boxes.arrayRows.asConstant())
+    boxes.heights = {
+        llvm::divideCeilSigned(std::max<int64_t>(*rows, 1), kSwizzledRows) *
+        kSwizzledRows};
+  else if (memory.rows() == kLowestTile)
+    boxes.heights = {kLowestTile / 4, kLowestTile / 2};
+  llvm::erase_if(boxes.heights,
+                 [&](int64_t height) { return height >= memory.rows(); });
+  return boxes;
+}
+
+Value Tma::pick(const ShortBoxes &boxes, Value whole,
+                function_ref<Value(int64_t)> make) {
+  for (int64_t height : llvm::reverse(boxes.heights)) {
+    Value fits = b.compare(makeEmitter(b).emit(boxes.arrayRows),
+                           arith::CmpIPredicate::sle, height);
+    whole = b.select(fits, make(height), whole);
+  }
+  return whole;
+}
+
+Value Tma::countBytes(EnqueueOp op) {
+  LdsType slot = op.getBuffer().getType();
+  return pick(findShortBoxes(op), b.i32(slot.getBytes()), [&](int64_t height) {
+    return b.i32(slot.getBytes() / slot.getLayout().rows() * height);
+  });
+}
+
+void Tma::clearUnfilledRows() {
+  for (EnqueueOp op : collectOps<EnqueueOp>(b.launch)) {
+    ShortBoxes boxes = findShortBoxes(op);
+    if (boxes.heights.empty())
+      continue;
+    auto queue = op.getBuffer().getDefiningOp<LdsAllocOp>();
+    LdsLayout memory = queue.getType().getLayout();
+    int64_t rowBytes =
+        getByteCount(queue.getType().getElementType(), memory.panel);
+    Value panelBytes = b.i32(memory.rows() * rowBytes);
+    Value filled = pick(boxes, panelBytes, [&](int64_t height) {
+      return b.i32(height * rowBytes);
+    });
+    auto ifShort = b.enterIf(arith::CmpIOp::create(b, arith::CmpIPredicate::ult,
+                                                   filled, panelBytes));
+    {
+      // Swizzles stay within eight rows, so a panel's filled rows come first.
+      int64_t threads = b.schedule.waves * b.target.waveSize;
+      auto loop = scf::ForOp::create(
+          b, b.mul(b.thread.id, b.i32(kWidestAccess)),
+          b.i32(queue.getSlots() * queue.getType().getBytes()),
+          b.i32(threads * kWidestAccess));
+      OpBuilder::InsertionGuard guard(b);
+      b.setInsertionPointToStart(loop.getBody());
+      Value offset = loop.getInductionVar();
+      auto ifUnfilled = b.enterIf(arith::CmpIOp::create(
+          b, arith::CmpIPredicate::uge,
+          b.op<arith::RemUIOp>(offset, panelBytes), filled));
+      LLVM::StoreOp::create(
+          b, b.zero(b.getBitsType(kWidestAccess)),
+          b.lds.advance(b.lds.base, b.add(offset, b.i32(*queue.getOffset()))),
+          kWidestAccess);
+    }
+    fenceForAsyncReads(b);
+    b.hardware->barrier(/*isGlobal=*/false, std::nullopt);
+  }
+}
+
 /// `origin`, moved along the panels and the rows.
 static SmallVector<Value> moved(LaneBuilder &b, SmallVector<Value> origin,
                                 Value along, Value rows) {
@@ -77,7 +170,7 @@ static SmallVector<Value> moved(LaneBuilder &b, SmallVector<Value> origin,
 }
 
 LogicalResult Tma::load(EnqueueOp op, Value slotStart, Value barrier) {
-  constexpr int64_t kMostRows = 256, kSwizzledRows = 8, kFarBefore = -(1 << 20);
+  constexpr int64_t kFarBefore = -(1 << 20);
   constexpr unsigned kClusterSpace = 7;
   auto alloc = op.getBuffer().getDefiningOp<LdsAllocOp>();
   LdsLayout memory = alloc.getType().getLayout();
@@ -91,6 +184,10 @@ LogicalResult Tma::load(EnqueueOp op, Value slotStart, Value barrier) {
            rows, kFarBefore);
   if (failed(window))
     return failure();
+  window->map = pick(findShortBoxes(op), window->map, [&](int64_t height) {
+    return getArgument({*b.analysis.asStridedArray(op.getView(), memory.dim),
+                        memory.panel, height});
+  });
 
   // Each workgroup of a cluster loads some rows, and multicasts them to all.
   Value firstRow = b.mul(
@@ -123,6 +220,21 @@ LogicalResult Tma::load(EnqueueOp op, Value slotStart, Value barrier) {
   return success();
 }
 
+/// Writes the 16 by 16 elements of 16 bits that start at `at`.
+static void writeBlock(KernelBuilder &b, Value tile, const Coordinate &at,
+                       Value address) {
+  NVVM::StMatrixOp::create(
+      b, address, packBlock(b, tile, at), NVVM::MMALayout::row,
+      b.getAttr<NVVM::LdStMatrixShapeAttr>(8, 8), NVVM::LdStMatrixEltType::B16);
+}
+
+/// Writes two registers of 32 bits, from `first` on.
+static void writePair(KernelBuilder &b, Value tile, int64_t first,
+                      Value address) {
+  LLVM::StoreOp::create(b, b.registers.pack(tile, {{}, {first, first + 1}}),
+                        address, /*alignment=*/8);
+}
+
 LogicalResult Tma::store(BulkStoreOp op) {
   constexpr int64_t kRows = 16, kHalf = 8, kFarBeyond = 1 << 30;
   auto alloc = op.getBuffer().getDefiningOp<LdsAllocOp>();
@@ -153,8 +265,10 @@ LogicalResult Tma::store(BulkStoreOp op) {
   Value source = b.lds.advance(
       b.lds.base,
       ofWave(staged, 0, getByteCount(alloc.getType().getElementType(), panel)));
-  Layout rows = *beforeMatrixMove(staged, 1, 16);
-  Runs runs = rows.runs(2, 1, kHalf);
+  // `stmatrix` moves only 16-bit elements. Lanes write wider ones in pairs.
+  bool movesMatrices = getBitWidth(alloc.getType().getElementType()) == 16;
+  Layout rows = movesMatrices ? *beforeMatrixMove(staged, 1, 16) : staged;
+  Runs runs = rows.runs(2, 1, movesMatrices ? kHalf : 2);
   SmallVector<Value> addresses = b.lds.addresses(rows, alloc, {}, {}, runs);
 
   Value everyLane = b.i32(-1);
@@ -164,13 +278,13 @@ LogicalResult Tma::store(BulkStoreOp op) {
     int64_t slot = piece % slots * alloc.getType().getBytes();
     NVVM::CpAsyncBulkWaitGroupOp::create(b, slots - 1, b.getUnitAttr());
     NVVM::SyncWarpOp::create(b, everyLane);
-    for (auto [run, address] : llvm::zip(runs, addresses))
-      NVVM::StMatrixOp::create(
-          b, b.lds.advance(address, b.i32(slot)),
-          packBlock(b, tile, {at[0], at[1] + run.offset[1]}),
-          NVVM::MMALayout::row,
-          b.getAttr<NVVM::LdStMatrixShapeAttr>(kHalf, kHalf),
-          NVVM::LdStMatrixEltType::B16);
+    for (auto [run, address] : llvm::zip(runs, addresses)) {
+      Value place = b.lds.advance(address, b.i32(slot));
+      if (movesMatrices)
+        writeBlock(b, tile, {at[0], at[1] + run.offset[1]}, place);
+      else
+        writePair(b, tile, piece * perPiece + run.registers[0], place);
+    }
     fenceForAsyncReads(b);
     NVVM::SyncWarpOp::create(b, everyLane);
     // The same lane is elected every time, and so can wait for its stores.

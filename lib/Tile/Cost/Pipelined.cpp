@@ -95,6 +95,7 @@ public:
     constexpr double kLowerClock = 1.04;
     if (followsIssueRules() && instruction.size == 32 && !isScaled)
       result.microseconds *= kLowerClock;
+    result.microseconds *= cudaCoreSlowdown(resident);
     // Only so many accesses can be in flight; more just make the code long.
     constexpr int64_t kMostInFlight = 32;
     if (accesses > kMostInFlight)
@@ -110,6 +111,27 @@ public:
 private:
   bool followsIssueRules() const {
     return target.issue && !isPerLane(instruction);
+  }
+
+  /// What times on an H200 add to the estimate for multiply-adds of `f32`. They
+  /// show it only where the left operand can go straight to LDS.
+  double cudaCoreSlowdown(int64_t resident) const {
+    constexpr double kLargeTile = 1.17, kLoneWave = 1.5;
+    constexpr int64_t kMostAccumulators = 64, kMostUnrolled = 2048;
+    const Dot &dot = kernel.dots[0];
+    if (!isPerLane(instruction) || instruction.type != DataType::F32 ||
+        !target.hasInstruction(MatrixInstruction::Kind::MmaSync) ||
+        kernel.hasChainedDots() || !dot.a.access.allowsAsyncCopy() ||
+        dot.a.extent < dot.m)
+      return 1;
+    int64_t workgroups =
+        std::min(resident, ceilDiv(kernel.workgroups, target.units));
+    if (workgroups * schedule.waves <= target.simdsPerUnit)
+      return kLoneWave;
+    return accumulator > kMostAccumulators ||
+                   accumulator * dot.k > kMostUnrolled
+               ? kLargeTile
+               : 1;
   }
 
   /// A lane's registers for its wave's `lines` by `depth` of an operand.

@@ -321,8 +321,13 @@ LaunchRanking rankLaunch(LaunchOp launch, const Target &target,
   if (std::optional<KernelSummary> kernel =
           hasDots ? reader.summarizeDots(type) : std::nullopt) {
     bool mayPingPong = fixed.isPingPong() || allowsPingPong(launch);
+    // The schedule's instruction must suit every dot.
+    bool allowsTf32 = llvm::all_of(collectOps<DotOp>(launch), [](DotOp dot) {
+      return getPrecision(dot) == Precision::Tf32;
+    });
     auto found = LaunchRanker(*kernel, fixed, target, spareRegisters)
-                     .rank(type, kernel->hasChainedDots() ? 1 : 32);
+                     .rank(type, kernel->hasChainedDots() ? 1 : 32,
+                           allowsTf32 ? Precision::Tf32 : Precision::Exact);
     for (const auto &[schedule, estimate] :
          llvm::expectedToStdOptional(std::move(found))
              .value_or(std::vector<Candidate<Schedule>>()))

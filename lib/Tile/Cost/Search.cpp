@@ -15,14 +15,14 @@ llvm::Error refuseKeys(llvm::StringRef keys, const llvm::Twine &reason) {
                           : "; change that key, or leave it out"));
 }
 
-llvm::Expected<std::vector<size_t>> Search::run(DataType type,
-                                                int64_t mostWavesN) {
+llvm::Expected<std::vector<size_t>>
+Search::run(DataType type, Precision precision, int64_t mostWavesN) {
   if (llvm::Error error = fixed.checkFor(target))
     return std::move(error);
-  tryInstructions(type, mostWavesN);
+  tryInstructions(type, precision, mostWavesN);
   if (estimates.empty()) {
     isLastResort = true;
-    tryInstructions(type, mostWavesN);
+    tryInstructions(type, precision, mostWavesN);
   }
   if (estimates.empty())
     return refuseKeys(printFixed(), refusalText);
@@ -41,8 +41,9 @@ llvm::Expected<std::vector<size_t>> Search::run(DataType type,
   return best;
 }
 
-void Search::tryInstructions(DataType type, int64_t mostWavesN) {
-  std::vector<MatrixInstruction> all = target.instructionsFor(type);
+void Search::tryInstructions(DataType type, Precision precision,
+                             int64_t mostWavesN) {
+  std::vector<MatrixInstruction> all = target.instructionsFor(type, precision);
   bool isOffered = false;
   for (const MatrixInstruction &row : all) {
     schedule.instruction = *InstructionName::parse(row.name());

@@ -84,6 +84,33 @@ std::vector<size_t> SizeGrid::sample(size_t count) const {
   return points;
 }
 
+static double bestTime(ArrayRef<ScheduleCosts> schedules, size_t point) {
+  double best = INFINITY;
+  for (const ScheduleCosts &each : schedules)
+    best = std::min(best, each.times[point]);
+  return best;
+}
+
+std::vector<size_t> rankByPromise(const SizeGrid &grid,
+                                  ArrayRef<ScheduleCosts> schedules) {
+  auto work = [&](size_t point) {
+    return llvm::product_of(grid.at(point), 1.0);
+  };
+  size_t last = grid.size() - 1;
+  double least = bestTime(schedules, 0),
+         rate = bestTime(schedules, last) / work(last);
+  std::vector<std::pair<double, size_t>> order;
+  for (size_t point : llvm::seq(grid.size()))
+    order.emplace_back(std::max(least, rate * work(point)) /
+                           bestTime(schedules, point),
+                       point);
+  // A point at which no schedule is valid gives no number.
+  llvm::erase_if(order, [](auto each) { return std::isnan(each.first); });
+  llvm::sort(order);
+  auto points = llvm::make_second_range(order);
+  return {points.begin(), points.end()};
+}
+
 namespace {
 
 /// Builds the list greedily. It minimises a loss for each point, which grows
@@ -94,9 +121,7 @@ public:
       : grid(grid), schedules(schedules), losses(schedules.size()) {
     for (size_t point : llvm::seq(grid.size())) {
       points.push_back(grid.at(point));
-      double best = INFINITY;
-      for (const ScheduleCosts &each : schedules)
-        best = std::min(best, each.times[point]);
+      double best = bestTime(schedules, point);
       for (auto [each, loss] : llvm::zip(schedules, losses))
         loss.push_back(
             each.times[point] > best ? lossOf(each.times[point] / best) : 0);

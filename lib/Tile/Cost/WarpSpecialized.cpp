@@ -76,15 +76,16 @@ public:
       bool loadsLeft = dot.a.source == Operand::Source::Memory;
       for (int64_t trip = 0; trip < dot.innerTrips.value_or(1); ++trip) {
         if (loadsLeft)
-          addLoad(dot.a, dot.m, dot.k);
-        addLoad(dot.b, dot.n, dot.k);
+          addLoad(dot.a, dot.m, dot.k, dot.a.access.allowsAsyncCopyAsLeft());
+        addLoad(dot.b, dot.n, dot.k, dot.b.access.allowsAsyncCopy());
         addDot(dot);
       }
       ldsBytesPerSlot += byteCount(instruction.type,
                                    ((loadsLeft ? dot.m : 0) + dot.n) * dot.k);
       if (dot.a.source == Operand::Source::Invariant)
-        otherLdsBytes += byteCount(instruction.type, dot.m * dot.k);
+        invariantBytes += byteCount(instruction.type, dot.m * dot.k);
     }
+    otherLdsBytes += invariantBytes;
     if (kernel.hasChainedDots()) {
       constexpr double kOperation = 1.4375;
       const auto &[elements, operations, inputBytes] = kernel.between;
@@ -94,7 +95,8 @@ public:
   }
 
   /// The numbers of slots to try: as many as fit, and as many as also leave
-  /// room to stage the result in LDS.
+  /// room to stage the result in LDS, and for an invariant operand's second
+  /// slot.
   Choices listSlots() const {
     constexpr int64_t kEnough = 8;
     int64_t room = target.ldsBytes - otherLdsBytes;
@@ -108,7 +110,7 @@ public:
         kernel.store.access ? kernel.store.access->type : instruction.type,
         kernel.accumulatorElements());
     int64_t most = std::min(room / ldsBytesPerSlot, kEnough);
-    int64_t fewer = (room - resultBytes) / ldsBytesPerSlot;
+    int64_t fewer = (room - resultBytes - invariantBytes) / ldsBytesPerSlot;
     return choices(given, fewer >= least && fewer < most ? Choices{most, fewer}
                                                          : Choices{most});
   }
@@ -118,10 +120,16 @@ public:
     constexpr double kMostRegisters = 240, kSpill = 100;
     constexpr double kUnhiddenWithProducer = 0.02;
     // The loads in flight share the latency. A slot is released one iteration
-    // late, and loads into registers run only one iteration ahead.
-    double latency =
-        std::max((kLatency + arrival) / std::max(real(schedule.slots - 1), 0.5),
-                 loadsThroughRegisters ? kLatencyToRegisters : 0);
+    // late, and loads into registers run only one iteration ahead. Chained dots
+    // hold a slot for only part of an iteration, which was measured to help
+    // whole tiles of rows.
+    double ahead =
+        real(schedule.slots - 1) +
+        (kernel.hasChainedDots() && kernel.store.access && schedule.slots == 2
+             ? 0.25
+             : 0);
+    double latency = std::max((kLatency + arrival) / std::max(ahead, 0.5),
+                              loadsThroughRegisters ? kLatencyToRegisters : 0);
     double spilled = registers - kMostRegisters;
     Time time =
         overlap({{matrix, Bound::Matrix},
@@ -135,13 +143,31 @@ public:
                 kUnhiddenWithProducer);
     int64_t rounds =
         ceilDiv(std::max<int64_t>(kernel.workgroups, 1), target.units);
-    time.cycles = real(rounds) * (time.cycles * real(kernel.iterations) +
+    double iterations = kernel.meanIterations.value_or(real(kernel.iterations));
+    time.cycles = real(rounds) * (time.cycles * iterations +
                                   storeCycles() * real(kernel.store.count));
+    // Without a second slot for an invariant operand, each tile but the first
+    // waits for its loads.
+    if (invariantBytes > 0 && kernel.store.access && !hasSecondSlot())
+      time.cycles += real(rounds - 1) * kLatency;
     return estimateLaunch(target, kernel, time);
   }
 
 private:
-  void addLoad(const Operand &operand, int64_t lines, int64_t depth) {
+  int64_t spareLdsBytes() const {
+    return target.ldsBytes - otherLdsBytes - schedule.slots * ldsBytesPerSlot;
+  }
+  /// The least LDS through which TMA can store the result.
+  int64_t leastStagedBytes() const {
+    return schedule.waves * instruction.size * kCacheLineBytes;
+  }
+  bool hasSecondSlot() const {
+    return schedule.slots > 1 &&
+           spareLdsBytes() >= invariantBytes + leastStagedBytes();
+  }
+
+  void addLoad(const Operand &operand, int64_t lines, int64_t depth,
+               bool isAsync) {
     constexpr double kCacheBytesPerCycle = 48;
     const MatrixAccess &access = operand.access;
     double sharers =
@@ -160,24 +186,42 @@ private:
     // The loads of each lane, if one warpgroup copies the whole tile.
     double loads = real(lines * depth) /
                    real(access.width * kWarpgroupWaves * target.waveSize);
-    if (access.allowsAsyncCopy() && access.isStrided) {
-      // TMA spends as long on a row that is out of bounds as on any other.
+    if (isAsync && access.isStrided) {
+      // A matrix of few rows gets a short box.
       constexpr double kRow = 2.65;
-      tma += real(bytes) / real(rowBytes) * kRow / sharers;
-    } else if (access.allowsAsyncCopy()) {
+      constexpr int64_t kShortestBox = 16;
+      double share =
+          access.alongDepth && !operand.isShared
+              ? real(std::clamp(operand.extent, std::min(kShortestBox, lines),
+                                lines)) /
+                    real(lines)
+              : 1;
+      tma += real(bytes) * share / real(rowBytes) * kRow / sharers;
+    } else if (isAsync) {
       constexpr double kLoad = 40, kCheck = 7, kStarved = 90;
+      // The producer waits for a table's entries before it can start a copy.
+      constexpr double kLookup = 1400;
+      producer += access.isIndirect ? kLookup : 0;
       producer += loads * (kLoad + real(access.checks) * kCheck +
                            (starvesProducer ? kStarved : 0));
     } else {
       constexpr double kBarrier = 600, kLoad = 17, kPeriodicAddress = 10;
-      constexpr double kRegistersPerLoad = 1.6;
+      // Each word in flight takes a register, and addresses take some more.
+      constexpr double kRegistersPerWord = 1.6;
+      double words = real(ceilDiv(byteCount(access.type, access.width), 4));
       loadsThroughRegisters = true;
-      matrix += kBarrier;
+      // Transposing `f32` was measured to hold up the dots by its bytes.
+      constexpr double kTransposedBytesPerCycle = 30;
+      bool transposesWords =
+          !access.alongDepth && instruction.type == DataType::F32;
+      matrix += std::max(kBarrier, transposesWords
+                                       ? real(bytes) / kTransposedBytesPerCycle
+                                       : 0);
       // Only with three stages do these loads overlap the dots.
       (schedule.stages < 3 ? matrix : consumer) +=
           loads * (kLoad + (depth % access.period ? kPeriodicAddress : 0));
-      registers +=
-          loads * kWarpgroupWaves / real(schedule.waves) * kRegistersPerLoad;
+      registers += loads * kWarpgroupWaves / real(schedule.waves) * words *
+                   kRegistersPerWord;
     }
   }
 
@@ -197,6 +241,14 @@ private:
     int64_t lines = columns + (isLeftInLds ? kRows : 0);
     lds += issued * real(byteCount(instruction.type, lines * instruction.k)) /
            real(target.ldsBytesPerCycle);
+    // Lanes read such an operand into registers while their dots stand still.
+    // Another warpgroup fills that gap, unless a barrier keeps them in step.
+    if (const MatrixAccess &left = dot.a.access;
+        left.allowsAsyncCopyAsLeft() && !left.allowsAsyncCopy()) {
+      constexpr double kRead = 300, kHiddenRead = 40;
+      matrix += warpgroups > 1 && !loadsThroughRegisters ? kHiddenRead : kRead;
+      registers += real(dot.m * dot.k / schedule.wavesM / target.waveSize);
+    }
     // A warpgroup must wait for a chained dot, and does nothing else meanwhile.
     if (kernel.hasChainedDots())
       consumer += issued / warpgroups * std::max(each, kShortestInstruction) +
@@ -215,13 +267,12 @@ private:
     const Dot &dot = kernel.dots.back();
     int64_t elements = std::min(dot.m, kernel.store.rows) * dot.n;
     int64_t bytes = byteCount(access.type, elements);
-    // TMA stores 16-bit results from spare LDS. That takes twice as long if the
-    // tile does not fit there at once.
-    int64_t spare =
-        target.ldsBytes - otherLdsBytes - schedule.slots * ldsBytesPerSlot;
-    if (access.isStrided && access.alongDepth && bitWidth(access.type) == 16 &&
-        kernel.partialElements == 0 &&
-        spare >= schedule.waves * instruction.size * kCacheLineBytes)
+    // TMA stores results of 16 or 32 bits from spare LDS. That takes twice as
+    // long if the tile does not fit there at once.
+    int64_t spare = spareLdsBytes() - (hasSecondSlot() ? invariantBytes : 0);
+    if (access.isStrided && access.alongDepth &&
+        llvm::is_contained({16, 32}, bitWidth(access.type)) &&
+        kernel.partialElements == 0 && spare >= leastStagedBytes())
       return kDrain +
              real(bytes) / kTmaBytesPerCycle * (spare >= bytes ? 1 : 2);
     return kDrain + real(elements) / real(std::min<int64_t>(access.width, 2)) /
@@ -237,7 +288,7 @@ private:
   /// The LDS beside the slots. It starts as the gaps that aligning up to three
   /// queues to 1024 bytes may leave.
   int64_t otherLdsBytes = 3 << 10;
-  int64_t ldsBytesPerSlot = 0;
+  int64_t ldsBytesPerSlot = 0, invariantBytes = 0;
   double registers;
   /// Whether the results leave the producer too few registers.
   bool starvesProducer;

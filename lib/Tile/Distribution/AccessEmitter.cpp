@@ -24,6 +24,16 @@ AccessEmitter::AccessEmitter(KernelBuilder &b, Value view,
   Value base = getBase(view);
   for (const Expr &bound : plan.bounds)
     b.bounds.emplace_back(toBytes(bound + width), base);
+  // Where a window is a plain pointer, tiles that lie a fixed distance apart
+  // can share it, and differ only in their instructions' offsets.
+  if (b.hardware->isWindowPointer() && !plan.isWide &&
+      getBitWidth(element) >= 8) {
+    int64_t constant = plan.start.getConstantTerm();
+    plan.start = plan.start - constant;
+    for (std::optional<AccessPlan::Access> &access : plan.accesses)
+      if (access)
+        access->uniform = access->uniform + constant;
+  }
   start = advance(b.registers.scalar(base), plan.start);
   enabled = b.both(condition, emitter.emit(plan.checks));
   if (!plan.isWide)

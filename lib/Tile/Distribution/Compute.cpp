@@ -19,6 +19,13 @@ static bool hasFloat8s(Type type) {
 //===----------------------------------------------------------------------===//
 
 static Value widen(KernelBuilder &b, Element element, Type from, Type to) {
+  // A bf16 in the high half of a word needs only a mask, but NVPTX would move
+  // it down and up again.
+  if (from.isBF16() && to.isF32() && element.index % 2 == 1 &&
+      getElementTypeOrSelf(element.packet).isInteger(32)) {
+    Value word = b.scalar({element.packet, element.index / 2}, b.getI32Type());
+    return b.bitcast(b.mask(word, 0xFFFF0000), to);
+  }
   Value value = b.scalar(element, getLaneType(from));
   if (isa<IntegerType>(from))
     return b.resize(value, to, /*isSigned=*/true);

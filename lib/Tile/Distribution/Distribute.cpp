@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "ckc/Tile/AccessPlan.h"
+#include "ckc/Tile/DirectDots.h"
 #include "ckc/Tile/KernelBuilder.h"
 
 #include "mlir/IR/Dominance.h"
@@ -37,6 +38,8 @@ static LogicalResult verifyDots(LaunchOp launch, const Target &target) {
         schedule.wavesN) {
       DotLayouts needed = dotLayouts(*instruction, shape[0], shape[1], k,
                                      getWaves(dot, schedule), target.waveSize);
+      if (dot->hasAttr(kDirectAttr))
+        needed = withAdjacentRuns(needed, *instruction);
       if (needed.a == getLayout(dot.getA()) &&
           needed.b == getLayout(dot.getB()) && needed.acc == getLayout(dot))
         return success();

@@ -142,18 +142,48 @@ static LogicalResult lower(KernelBuilder &b, LdsStoreOp op) {
   return success();
 }
 
+/// The values in a tile of coordinates, if it is a sum of products of iotas and
+/// scalars that cannot wrap.
+static std::optional<Expr> asPolynomial(IndexAnalysis &analysis, Value tile,
+                                        int64_t depth = 0) {
+  constexpr int64_t kDeepest = 4;
+  Operation *op = tile.getDefiningOp();
+  if (auto splat = dyn_cast_if_present<SplatOp>(op))
+    return analysis.get(splat.getSource());
+  if (auto iota = dyn_cast_if_present<IotaOp>(op))
+    return analysis.get(iota.getStart()) +
+           analysis.laneSymbol(getShape(tile)[iota.getDim()] - 1);
+  if (!isa_and_nonnull<arith::AddIOp, arith::MulIOp>(op) || depth == kDeepest)
+    return std::nullopt;
+  std::optional<Expr> x = asPolynomial(analysis, op->getOperand(0), depth + 1),
+                      y = asPolynomial(analysis, op->getOperand(1), depth + 1);
+  if (!x || !y)
+    return std::nullopt;
+  return isa<arith::AddIOp>(op) ? *x + *y : *x * *y;
+}
+
+static bool staysBelow(IndexAnalysis &analysis, Value tile, int64_t size) {
+  std::optional<Expr> values = asPolynomial(analysis, tile);
+  return values && analysis.space.range(*values).lo >= 0 &&
+         analysis.space.range(*values).hi < size;
+}
+
 static LogicalResult lower(KernelBuilder &b, LdsTakeOp op) {
   auto alloc = op.getBuffer().getDefiningOp<LdsAllocOp>();
   LdsLayout memory = alloc.getType().getLayout();
   Type element = alloc.getType().getElementType();
   Value start = b.lds.advance(b.lds.base, b.i32(*alloc.getOffset()));
+  // Without a clamp, a constant in a coordinate can become an address offset.
+  SmallVector<bool> isInside;
+  for (auto [index, size] : llvm::zip(op.getIndices(), memory.shape))
+    isInside.push_back(staysBelow(b.analysis, index, size));
   Registers result;
   for (int64_t reg : llvm::seq(countRegisters(op))) {
     Value row = b.i32(0), column;
     for (auto [dim, index] : llvm::enumerate(op.getIndices())) {
-      Value at = b.op<arith::MinUIOp>(
-          b.scalar(b.registers.at(index)[reg], b.getI32Type()),
-          b.i32(memory.shape[dim] - 1));
+      Value at = b.scalar(b.registers.at(index)[reg], b.getI32Type());
+      if (!isInside[dim])
+        at = b.op<arith::MinUIOp>(at, b.i32(memory.shape[dim] - 1));
       if (std::cmp_equal(dim, memory.dim))
         column = at;
       else
@@ -162,10 +192,14 @@ static LogicalResult lower(KernelBuilder &b, LdsTakeOp op) {
     Value panels =
         b.mul(b.udiv(column, b.i32(memory.panel)), b.i32(memory.rows()));
     Value line = b.mul(b.add(panels, row), b.i32(memory.panel));
-    Value offset = b.add(line, b.mask(column, memory.panel - 1));
-    Value value = b.op<LLVM::LoadOp>(
-        getLaneType(element),
-        b.lds.advance(start, b.mul(offset, b.i32(getByteCount(element, 1)))));
+    Value offset = memory.rows() == 1
+                       ? column
+                       : b.add(line, b.mask(column, memory.panel - 1));
+    // The back end finds a constant term behind a shift, but not a product.
+    Value bytes = b.createOrFold<arith::ShLIOp>(
+        offset, b.i32(llvm::Log2_64(getByteCount(element, 1))));
+    Value value =
+        b.op<LLVM::LoadOp>(getLaneType(element), b.lds.advance(start, bytes));
     if (!isTile(op.getType()))
       value = b.mapWords(value,
                          [&](Value word) { return b.hardware->uniform(word); });

@@ -1,6 +1,6 @@
 //===- DotLayouts.cpp - The layouts that a dot's instructions need --------===//
 
-#include "ckc/Tile/DotLayouts.h"
+#include "ckc/Tile/DirectDots.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -189,6 +189,35 @@ DotLayouts dotLayouts(const MatrixInstruction &instruction, int64_t m,
   return instruction.kind == MatrixInstruction::Kind::Dlops
              ? builder.forLanes(waveSize)
              : builder.forMatrix();
+}
+
+/// Along `dim`, four lanes each hold `run` elements and then `run` more. Makes
+/// each lane's second run follow its first.
+static void joinRuns(Layout &layout, int64_t dim, int64_t run) {
+  for (Digits *digits : {&layout.registers, &layout.lanes}) {
+    Digits moved;
+    for (Digit digit : *digits) {
+      for (; digit.dim == dim && digit.size > 1 && digit.stride < 8 * run;
+           digit.size /= 2, digit.stride *= 2)
+        moved.push_back({2, dim,
+                         digit.stride < run       ? digit.stride
+                         : digit.stride < 4 * run ? 2 * digit.stride
+                                                  : run});
+      moved.push_back(digit);
+    }
+    *digits = simplify(moved);
+  }
+}
+
+DotLayouts withAdjacentRuns(DotLayouts layouts,
+                            const MatrixInstruction &instruction) {
+  if (instruction.kind != MatrixInstruction::Kind::MmaSync)
+    return layouts;
+  joinRuns(layouts.a, 1, instruction.k / 8);
+  joinRuns(layouts.b, 0, instruction.k / 8);
+  joinRuns(layouts.b, 1, 2);
+  joinRuns(layouts.acc, 1, 2);
+  return layouts;
 }
 
 } // namespace ckc

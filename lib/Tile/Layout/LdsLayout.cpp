@@ -67,7 +67,7 @@ std::optional<Layout> beforeTransposingRead(const Layout &result, int64_t dim) {
 std::optional<Layout> beforeMatrixMove(const Layout &fragments, int64_t dim,
                                        int64_t elementBits) {
   constexpr int64_t kRows = 8;
-  if (elementBits > 16 || fragments.lanes.size() != 2 ||
+  if (elementBits > kBankBits || fragments.lanes.size() != 2 ||
       fragments.lanes[0].isCopy())
     return std::nullopt;
   int64_t depth = fragments.lanes[0].dim, word = kBankBits / elementBits;

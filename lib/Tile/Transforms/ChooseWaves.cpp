@@ -115,7 +115,8 @@ static LogicalResult chooseInstruction(DotOp dot, const Schedule &schedule,
   DataType type = *getDataType(a.getElementType());
   if (!target.supports(type))
     return refuseType(dot, type, target, &Target::supports);
-  std::vector<MatrixInstruction> instructions = target.instructionsFor(type);
+  std::vector<MatrixInstruction> instructions =
+      target.instructionsFor(type, getPrecision(dot));
   for (const MatrixInstruction &instruction : instructions) {
     if (!instruction.fits(m, n, a.getDimSize(1)) ||
         (instruction.kind == MatrixInstruction::Kind::Wgmma &&

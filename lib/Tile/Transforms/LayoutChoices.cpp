@@ -3,6 +3,7 @@
 #include "LayoutChoices.h"
 
 #include "ckc/Support/Sort.h"
+#include "ckc/Tile/DirectDots.h"
 #include "ckc/Tile/IndexedAccess.h"
 #include "ckc/Tile/Utils.h"
 
@@ -36,9 +37,12 @@ LayoutChoices::LayoutChoices(LaunchOp launch, const Target &target)
 
 DotLayouts LayoutChoices::forDot(DotOp dot) {
   Shape result = dot.getType().getShape();
-  return dotLayouts(*getInstruction(dot, target), result[0], result[1],
-                    dot.getA().getType().getDimSize(1), getWaves(dot, schedule),
-                    target.waveSize);
+  MatrixInstruction instruction = *getInstruction(dot, target);
+  DotLayouts layouts = dotLayouts(instruction, result[0], result[1],
+                                  dot.getA().getType().getDimSize(1),
+                                  getWaves(dot, schedule), target.waveSize);
+  return dot->hasAttr(kDirectAttr) ? withAdjacentRuns(layouts, instruction)
+                                   : layouts;
 }
 
 LayoutChoices::Access LayoutChoices::accessOf(Value view, ValueRange origin,
@@ -219,6 +223,8 @@ Layout LayoutChoices::forStore(StoreOp store) {
 
 Layout LayoutChoices::forOperand(DotOp dot, OpOperand &operand,
                                  const Layout &wanted) {
+  if (dot->hasAttr(kDirectAttr) && !isWgmmaDot(dot))
+    return wanted;
   RankedTensorType type = typeOf(operand.get());
   int64_t depthDim = 1 - operand.getOperandNumber();
   int64_t run = getElementsIn(type.getElementType(), kWidestAccess);
@@ -241,6 +247,9 @@ Layout LayoutChoices::forOperand(DotOp dot, OpOperand &operand,
       (isOnTensorCores ||
        (target.transposesReads && share(type.getShape()) >= run &&
         beforeTransposingRead(wanted, fastest)));
+  // Lanes read a left operand of `f32` for `wgmma` one element at a time.
+  readsTransposed |= access.width == run && depthDim == 1 && isWgmmaDot(dot) &&
+                     type.getElementType().isF32();
   if (fastest == depthDim || readsTransposed)
     return coalesced(type.getShape(), access);
 

@@ -67,7 +67,7 @@ Padding ckc::choosePadding(LaunchOp launch, const Target &target) {
             k = getShape(dot.getB())[0];
     Type element = getElementTypeOrSelf(dot.getA());
     for (const MatrixInstruction &instruction :
-         target.instructionsFor(*getDataType(element))) {
+         target.instructionsFor(*getDataType(element), getPrecision(dot))) {
       if (instruction.name() != schedule.instruction.str() ||
           !instruction.fits(m, n, k))
         continue;

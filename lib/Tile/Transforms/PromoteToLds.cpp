@@ -83,6 +83,12 @@ static std::pair<LdsLayout, bool> chooseBuffer(ConvertLayoutOp convert,
     bool liesAcross = elementBits == 16 && from.lanes[0].dim == across &&
                       from.contiguity(across) >=
                           std::min<int64_t>(8, from.contiguity(*depth));
+    // `wgmma` can take a left operand of `f32` from registers instead.
+    auto isLeftOfWgmma = [](OpOperand &use) {
+      return isWgmmaDot(use.getOwner()) && use.getOperandNumber() == 0;
+    };
+    if (elementBits == 32 && llvm::all_of(convert->getUses(), isLeftOfWgmma))
+      liesAcross = from.lanes[0].dim == across && from.contiguity(across) >= 4;
     return {tensorCoreLayout(type.getShape(), liesAcross ? across : *depth,
                              elementBits),
             false};
@@ -178,14 +184,32 @@ static Value createPlainBuffer(LaunchOp launch, Location loc, Shape shape,
       element);
 }
 
-static void promoteTake(TakeOp take, LaunchOp launch) {
-  Value source = take.getSource();
-  Value buffer = createPlainBuffer(launch, take.getLoc(), getShape(source),
-                                   getElementTypeOrSelf(source));
-  ImplicitLocOpBuilder builder(take.getLoc(), take);
-  LdsStoreOp::create(builder, source, buffer, /*slot=*/nullptr);
-  IRRewriter(builder).replaceOpWithNewOp<LdsTakeOp>(take, take.getType(),
-                                                    buffer, take.getIndices());
+/// The buffer that holds a tile for all of its takes, by the tile.
+using Kept = DenseMap<Value, Value>;
+
+/// A small source is written to LDS once, before the first of its takes or the
+/// loop around that. A large one is written for each, to free its bytes sooner.
+static void promoteTake(TakeOp take, LaunchOp launch, const Target &target,
+                        Kept &kept) {
+  Value source = take.getSource(), buffer = kept.lookup(source);
+  if (!buffer) {
+    Type element = getElementTypeOrSelf(source);
+    buffer =
+        createPlainBuffer(launch, take.getLoc(), getShape(source), element);
+    ImplicitLocOpBuilder builder(take.getLoc(), take);
+    int64_t bytes = getByteCount(element, llvm::product_of(getShape(source)));
+    int64_t others = 0;
+    for (Value other : llvm::make_second_range(kept))
+      others += other.getDefiningOp<LdsAllocOp>().getBytes();
+    if (bytes + others <= target.ldsBytes / 4) {
+      builder.setInsertionPoint(
+          source.getParentBlock()->findAncestorOpInBlock(*take));
+      kept[source] = buffer;
+    }
+    LdsStoreOp::create(builder, source, buffer, /*slot=*/nullptr);
+  }
+  IRRewriter(take).replaceOpWithNewOp<LdsTakeOp>(take, take.getType(), buffer,
+                                                 take.getIndices());
 }
 
 /// Gives an op its scratch if any digit of the waves `crosses`. Threads
@@ -285,7 +309,8 @@ static LogicalResult promoteLaunch(LaunchOp launch, const Target &target) {
     return failure();
   launch.walk(splitAcrossWaves);
   launch.walk(addScratchIfNeeded);
-  launch.walk([&](TakeOp take) { promoteTake(take, launch); });
+  Kept kept;
+  launch.walk([&](TakeOp take) { promoteTake(take, launch, target, kept); });
   Staged staged;
   launch.walk([&](ConvertLayoutOp convert) {
     promote(convert, launch, target, staged);

@@ -127,7 +127,8 @@ LogicalResult verifyLayouts(tile::LaunchOp launch, const Target &target) {
 FailureOr<MatrixInstruction> getInstruction(tile::DotOp dot,
                                             const Target &target) {
   DataType type = *tile::getDataType(dot.getA().getType().getElementType());
-  for (const MatrixInstruction &instruction : target.instructionsFor(type))
+  for (const MatrixInstruction &instruction :
+       target.instructionsFor(type, tile::getPrecision(dot)))
     if (instruction.name() == dot.getInstruction())
       return instruction;
   return emitError(dot.getLoc())

@@ -62,7 +62,8 @@ Job makeJob(const Problem &problem, std::string_view target,
   }
   job.work.flop = problem.flop();
   job.work.type = problem.multipliedType();
-  job.work.peakPerCycle = peakOperationsPerCycle;
+  job.work.peakPerCycle =
+      problem.allowsTf32() ? peakOperationsWithTf32 : peakOperationsPerCycle;
   fillTensors(job, options, useDefaultData(problem, options.seed, job));
   Views views = viewsOf(problem, job.arrays());
   // This also checks that index tensors stay inside the others.

@@ -22,6 +22,13 @@ Numbers operandOf(tile::DotOp op, unsigned side, const Frame &frame) {
       flags && flags[side])
     for (Expected &number : numbers)
       number = wrapped(DataType::U8, number);
+  // Cutting to TF32 takes up to 2^-10 of an operand's magnitude off it.
+  constexpr double kKept = 1 - 0x1p-10;
+  if (tile::getPrecision(op) == Precision::Tf32 &&
+      getElementTypeOrSelf(op.getA()).isF32())
+    for (Expected &x : numbers)
+      x = {x.value, std::min(x.low, x.low * kKept),
+           std::max(x.high, x.high * kKept)};
   return numbers;
 }
 

@@ -17,6 +17,13 @@ llvm.func @xdlops(%x: f32, %bits: vector<2xi32>, %c: vector<4xf32>) {
   llvm.return
 }
 
+// XDLOPS-LABEL:        llvm.func @xf32
+// XDLOPS:                amdgpu.mfma 16x16x8 {{.*}} {reducePrecision} {{.*}} : vector<2xf32>, vector<2xf32>, vector<4xf32>
+llvm.func @xf32(%bits: vector<2xi32>, %c: vector<4xf32>) {
+  %0 = tile.mma xdlops [16, 16, 8] %bits as f32, %bits as f32, %c : vector<2xi32>, vector<2xi32> -> vector<4xf32>
+  llvm.return
+}
+
 // WMMA-LABEL:          llvm.func @wmma
 // WMMA:                  amdgpu.wmma 16x16x16 {{.*}} : vector<8xf16>, vector<8xf16>, vector<8xf32>
 // WMMA-NOT:              {{unsigned|clamp|tile.mma}}

@@ -8,6 +8,7 @@
 !b = tensor<64x16xf16, #tile.layout<registers = [8 x d0, 2 x d0 * 32], lanes = [16 x d1, 4 x d0 * 8], waves = []>>
 !acc = tensor<16x16xf32, #tile.layout<registers = [4 x d1], lanes = [16 x d0, 4 x d1 * 4], waves = []>>
 !line = tensor<256xf32, #tile.layout<registers = [], lanes = [64 x d0], waves = [4 x d0 * 64]>>
+!ids = tensor<256xi32, #tile.layout<registers = [], lanes = [64 x d0], waves = [4 x d0 * 64]>>
 !copies = tensor<64xf32, #tile.layout<registers = [], lanes = [64 x d0], waves = [4 x copy]>>
 
 // CHECK: #swizzle = #tile.swizzle<dim = 1, panel = 64, masks = [{{.*[1-9].*}}]>
@@ -25,6 +26,26 @@ tile.func @other_lanes_go_through_swizzled_lds(%p: !tile.ptr<f16>, %i: index) {
     %t = tile.load %v[%i, %i] : !v -> !rows
     %u = tile.convert_layout %t : !rows -> !a
     tile.store %u, %v[%i, %i] : !a, !v
+  }
+}
+
+// CHECK-LABEL: tile.func @takes_of_one_tile_share_a_write_before_their_loop
+// CHECK:         tile.lds_store %{{.*}}, %[[BUFFER:[0-9]+]]
+// CHECK-NEXT:    scf.for
+// CHECK-NEXT:    tile.lds_take %[[BUFFER]]
+// CHECK-NOT:     tile.lds_store
+// CHECK:         tile.lds_take %[[BUFFER]]
+tile.func @takes_of_one_tile_share_a_write_before_their_loop(%p: !tile.ptr<f32>, %i: index) {
+  %v = tile.view %p sizes [256] : !tile.view<256xf32>
+  tile.launch () in () schedule {waves = 4} {
+    %t = tile.load %v[%i] : !tile.view<256xf32> -> !line
+    %ids = tile.iota %i dim 0 : !ids
+    scf.for %k = %i to %i step %i {
+      %first = tile.take %t[%ids] : (!line, !ids) -> !line
+      tile.store %first, %v[%k] : !line, !tile.view<256xf32>
+    }
+    %second = tile.take %t[%ids] : (!line, !ids) -> !line
+    tile.store %second, %v[%i] : !line, !tile.view<256xf32>
   }
 }
 

@@ -65,10 +65,10 @@ tile.func @views_that_tma_cannot_address(%x: !tile.ptr<f16>, %y: !tile.ptr<f32>)
   }
 }
 
-// What is loaded outside any loop has one slot.
+// What is loaded outside any loop has two slots: for this tile and the next.
 // CHECK-LABEL: tile.func @loops_take_turns_with_a_queue
-// CHECK-DAG:     %[[ONCE:.*]] = tile.lds_alloc {queue} :
-// CHECK-DAG:     %[[EACH:.*]] = tile.lds_alloc {queue, slots = 2
+// CHECK-DAG:     %[[ONCE:.*]] = tile.lds_alloc {queue, slots = 2
+// CHECK-DAG:     %[[EACH:.*]] = tile.lds_alloc {queue, slots = 3
 // CHECK-NOT:     tile.lds_alloc
 // CHECK:         tile.producer
 // CHECK-NEXT:      tile.enqueue bulk {{.*}}, %[[ONCE]]
@@ -81,7 +81,7 @@ tile.func @loops_take_turns_with_a_queue(%x: !tile.ptr<f16>, %y: !tile.ptr<f32>,
   %out = tile.view %y sizes [256, 256] : !o
   %c0 = arith.constant 0 : index
   %c64 = arith.constant 64 : index
-  tile.launch () in () schedule {slots = 2} {
+  tile.launch () in () schedule {slots = 3} {
     %zero = arith.constant dense<0.0> : !s
     %a = tile.load %in[%c0, %c0] : !v -> !h
     %first = scf.for %k = %c0 to %n step %c64 iter_args(%s = %zero) -> !s {

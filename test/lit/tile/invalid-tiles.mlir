@@ -218,6 +218,13 @@ tile.func @f(%x: f32) {
 // -----
 
 tile.func @f(%x: f32) {
+  // expected-error @below {{'tile.direct' must be a unit attribute of 'tile.dot'}}
+  %y = arith.addf %x, %x {tile.direct} : f32
+}
+
+// -----
+
+tile.func @f(%x: f32) {
   // expected-error @below {{'tile.usually_zero' must be a unit attribute of 'arith.subf'}}
   %y = arith.subf %x, %x {tile.usually_zero = 1} : f32
 }
@@ -234,6 +241,13 @@ tile.func @f(%x: f32) {
 tile.func @f(%x: f32) {
   // expected-error @below {{'tile.may_coincide' must be a list on a 'tile.func'}}
   %y = arith.mulf %x, %x {tile.may_coincide = []} : f32
+}
+
+// -----
+
+tile.func @f(%x: f32) {
+  // expected-error @below {{'tile.precision' must be "exact" or "tf32", on a 'tile.dot' or an operator}}
+  %y = arith.mulf %x, %x {tile.precision = "tf32"} : f32
 }
 
 // -----

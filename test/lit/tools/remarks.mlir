@@ -26,7 +26,7 @@
 // VIEWS: remark: line 12: no TMA load: the view is not an aligned, strided array, so the producer uses cp.async
 // VIEWS: remark: line 13: no load by the producer warpgroup: the operand does not lie in aligned runs of 16 bytes
 // VIEWS: remark: line 11: no overlap of dots between iterations:
-// VIEWS: remark: line 17: no TMA store: the tile is not 16-bit elements
+// VIEWS: remark: line 17: no TMA store: {{.*}} the launch has an ordered atomic
 
 // RUN: %{report} %t/small.mlir --target gfx942 --schedule waves=8,overlap=pingpong | %{check}=SMALL
 // SMALL: remark: line 7: no instruction 16x16x16: the dot's sizes or schedule do not suit it, so the dot uses dot
@@ -50,7 +50,7 @@ tile.func @stores(%x: !tile.ptr<f32>, %n: index) {
 
 //--- views.mlir
 !v = !tile.view<256x256xf16>
-tile.func @views(%x: !tile.ptr<f16>, %z: !tile.ptr<f16>, %y: !tile.ptr<f32>, %n: index) {
+tile.func @views(%x: !tile.ptr<f16>, %z: !tile.ptr<f16>, %y: !tile.ptr<f32>, %flag: !tile.ptr<i32>, %n: index) {
   %narrow = tile.view %x sizes [256, 240] : !tile.view<256x240xf16>
   %padded = tile.pad %narrow dim 1 by [8, 8] : !tile.view<256x240xf16> -> !v
   %odd = tile.view %z sizes [256, 256] strides [257, 1] : !v
@@ -66,6 +66,10 @@ tile.func @views(%x: !tile.ptr<f16>, %z: !tile.ptr<f16>, %y: !tile.ptr<f32>, %n:
       scf.yield %d : tensor<64x64xf32>
     }
     tile.store %result, %out[%c0, %c0] : tensor<64x64xf32>, !tile.view<64x64xf32>
+    %flags = tile.view %flag sizes [1] : !tile.view<1xi32>
+    %at = arith.constant dense<0> : tensor<1xi32>
+    %old = tile.atomic add ordered %at, %flags[%at]
+        : (tensor<1xi32>, !tile.view<1xi32>, tensor<1xi32>) -> tensor<1xi32>
   }
 }
 

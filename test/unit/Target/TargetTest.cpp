@@ -73,11 +73,16 @@ TEST(Target, PeakRatesFollowFromTheInstructions) {
     for (auto [type, rate] : llvm::zip(std::array{F32, F16, BF16, I8}, rates))
       EXPECT_EQ(peakOperationsPerCycle(name, type), rate) << name;
   EXPECT_EQ(peakOperationsPerCycle("gfx950", F8E5M2), 8192);
+  EXPECT_EQ(peakOperationsWithTf32("gfx942", F32), 1024);
+  EXPECT_EQ(peakOperationsWithTf32("gfx950", F32), 256);
+  EXPECT_EQ(peakOperationsWithTf32("sm_80", F32), 1024);
+  EXPECT_EQ(peakOperationsWithTf32("sm_90a", F32), 2048);
 }
 
 TEST(Target, NamesEachInstructionOnce) {
   EXPECT_EQ(instructionNames("sm_90a"),
-            (std::vector<std::string>{"fma", "wgmma", "16x8x16", "16x8x32"}));
+            (std::vector<std::string>{"fma", "wgmma", "16x8x16", "16x8x32",
+                                      "16x8x8"}));
 }
 
 TEST(Target, EachChipHasItsOwnFloat8) {

@@ -3,6 +3,8 @@
 #include "Holdings.h"
 #include "Instructions.h"
 
+#include "ckc/Tile/DirectDots.h"
+
 namespace ckc::test {
 namespace {
 
@@ -78,13 +80,13 @@ TEST(DotLayouts, PutOperandsWhereTheInstructionTakesThemFrom) {
   });
 }
 
-/// The formulas are those of the PTX manual, for `mma.m16n8k16` and `k32`.
+/// The formulas are those of the PTX manual, for `mma.m16n8k8` to `k32`.
 TEST(DotLayouts, TensorCoresGetTheFragmentsOfThePtxManual) {
   forEachInstruction([](const Target &, const MatrixInstruction &row) {
     if (!row.isOnTensorCores())
       return;
     DotLayouts layouts = dotLayouts(row, 16, 16, row.k, {}, 32);
-    EXPECT_EQ(layouts.a, layoutOf(row.operand));
+    EXPECT_EQ(layouts.a, layoutOf(row.operand).simplified());
     EXPECT_EQ(layouts.acc, layoutOf(row.result));
     int64_t word = elementsIn(row.type, 4);
     for (int64_t lane = 0; lane < 32; ++lane) {
@@ -102,6 +104,33 @@ TEST(DotLayouts, TensorCoresGetTheFragmentsOfThePtxManual) {
         ASSERT_EQ(elementAt(layouts.acc, 2, i, lane),
                   (Coordinate{group + i / 2 * 8, inGroup * 2 + i % 2}));
     }
+  });
+}
+
+/// The hardware pairs registers as the usual layouts say, so those must agree
+/// on one renaming of K, and one of the columns.
+TEST(DotLayouts, ADirectDotOnlyRenamesItsDepthAndItsColumns) {
+  forEachInstruction([](const Target &, const MatrixInstruction &row) {
+    if (row.kind != Kind::MmaSync)
+      return;
+    DotLayouts usual = dotLayouts(row, 32, 32, 2 * row.k, {}, 32);
+    DotLayouts direct = withAdjacentRuns(usual, row);
+    EXPECT_TRUE(direct.a.covers({32, 2 * row.k}));
+    EXPECT_TRUE(direct.b.covers({2 * row.k, 32}));
+    EXPECT_EQ(direct.a.contiguity(1), elementsIn(row.type, 8));
+    EXPECT_EQ(direct.acc.contiguity(1), 4);
+    std::map<int64_t, int64_t> rows, depths, columns;
+    for (auto [tile, names] :
+         {std::pair(&DotLayouts::a, std::array{&rows, &depths}),
+          {&DotLayouts::b, {&depths, &columns}},
+          {&DotLayouts::acc, {&rows, &columns}}})
+      for (int64_t i = 0; i < 32 * count((usual.*tile).registers); ++i) {
+        Coordinate from = elementAt(usual.*tile, 2, i / 32, i % 32);
+        Coordinate to = elementAt(direct.*tile, 2, i / 32, i % 32);
+        for (int dim : {0, 1})
+          ASSERT_EQ(names[dim]->emplace(from[dim], to[dim]).first->second,
+                    to[dim]);
+      }
   });
 }
 
@@ -142,9 +171,10 @@ TEST(DotLayouts, OperandsAreReadSixteenBytesAtATime) {
 TEST(DotLayouts, AResultFeedsTheNextDotWithoutLds) {
   forEachInstruction([](const Target &target, const MatrixInstruction &row) {
     for (int64_t keys : {32, 64, 96, 128}) {
-      // Tensor cores give a lane two sums side by side, but take four bytes.
+      // Tensor cores give a lane two sums side by side, but take four bytes,
+      // or one `f32`.
       if (row.kind == Kind::Dlops || keys % row.k != 0 ||
-          (row.isOnTensorCores() && bitWidth(row.type) == 8))
+          (row.isOnTensorCores() && bitWidth(row.type) != 16))
         continue;
       Layout scores =
           dotLayouts(row, 128, keys, 128, {4, 1}, target.waveSize).acc;

@@ -45,6 +45,15 @@ TEST(SizeGrid, RisesFromOneToAboveTheTypicalSizeInBoundedPoints) {
   }
 }
 
+TEST(SizeRanges, ThePointFurthestAboveTheRooflineIsMostPromising) {
+  SizeGrid grid(4096);
+  ScheduleCosts costs;
+  for (int64_t size : grid.axes[0])
+    costs.times.push_back(std::max(100.0, static_cast<double>(size)) *
+                          (size == 1024 ? 1.3 : 1));
+  EXPECT_EQ(grid.at(rankByPromise(grid, costs).front()), SizePoint{1024});
+}
+
 TEST(SizeRanges, EndWhereAnotherScheduleWins) {
   std::vector<SizeRange> ranges = choose(
       SizeGrid(4096), {upTo(INT64_MAX, 40), upTo(256, 9), upTo(16, 4)}, 8);

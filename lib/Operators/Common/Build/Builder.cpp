@@ -11,7 +11,7 @@ namespace ckc {
 ProgramBuilder::ProgramBuilder(tile::FuncOp func, const Problem &problem,
                                Values operands, Location location)
     : ImplicitLocOpBuilder(atBlockEnd(location, func.getBody())),
-      problem(problem), tensors(problem.tensors()),
+      problem(problem), tensors(problem.tensors()), parameters(operands),
       operands(std::move(operands)) {}
 
 ProgramBuilder::ProgramBuilder(tile::FuncOp func, const Problem &problem)
@@ -23,11 +23,13 @@ ProgramBuilder::ProgramBuilder(tile::FuncOp func, const Problem &problem)
   for (const auto &[name, size, type] : runTimeParameters(problem))
     parameters[name] = func.addParameter(
         name, type == ArgType::I64 ? Type(getI64Type()) : getIndexType());
-  for (const Condition &condition : validate(problem))
-    tile::RequireOp::create(*this, holds(condition), condition.message);
 }
 
 FusionSite ProgramBuilder::buildOp() {
+  // With views of the caller's, flags need not describe the whole problem.
+  if (operands.empty() || !runTimeParameters(problem).empty())
+    for (const Condition &condition : validate(problem))
+      tile::RequireOp::create(*this, holds(condition), condition.message);
 #define CKC_OPERATOR(Name)                                                     \
   if (&problem.kind() == &k##Name)                                             \
     return build##Name(*this, problem);

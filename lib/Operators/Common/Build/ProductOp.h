@@ -21,6 +21,9 @@ struct ProductOperands {
                          llvm::ArrayRef(c).drop_front(), geometry...,
                          /*schedule=*/nullptr);
     buildFusions(op.getPrologueA(), op.getPrologueB(), op.getEpilogue());
+    // The views decide, since a caller that brings its own gives no types.
+    if (ck::getFusedType(a, op.getPrologueA()).isF32())
+      tile::setPrecision(op, problem.precision);
     return {op.getEpilogue(), op.getCInputsMutable()};
   }
 

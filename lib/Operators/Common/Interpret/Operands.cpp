@@ -135,11 +135,18 @@ void runProduct(Operation *op, const Frame &frame,
   DotRounding numerics = dotRounding(frame.target, a.type);
   a.allowForFlushing(numerics.flushesBelow);
   b.allowForFlushing(numerics.flushesBelow);
+  bool allowsTf32 =
+      a.type == DataType::F32 && tile::getPrecision(op) == Precision::Tf32;
+  if (allowsTf32) {
+    a.allowForTf32();
+    b.allowForTf32();
+  }
   computeAll(*multiplier({.a = {a.view(true)},
                           .b = {b.view(true)},
                           .result = c.view(true),
                           .integer = isInteger(a.type),
-                          .numerics = numerics}),
+                          .numerics = numerics,
+                          .allowsTf32 = allowsTf32}),
              [&](auto &, int64_t offset, Expected sum) { sums[offset] = sum; });
   auto widenBy = [&](const Snapshot &left, const Snapshot &right) {
     computeAll(

@@ -45,6 +45,14 @@ public:
         radius = std::max({radius, std::abs(centre), limit});
   }
 
+  /// Cutting to TF32 may take an inexact element one step further in a kernel
+  /// than in the reference.
+  void allowForTf32() {
+    for (auto [centre, radius] : llvm::zip(centres, radii))
+      if (radius > 0)
+        radius += 0x1p-10 * (std::abs(centre) + radius);
+  }
+
   /// `magnitude` times each absolute value, plus `spread` times each radius.
   Snapshot bounds(double magnitude, double spread) const {
     Snapshot result = *this;

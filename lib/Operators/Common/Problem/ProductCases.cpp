@@ -68,6 +68,8 @@ void ProductProblem::drawProduct(RandomFlags &random, const std::string &a,
                random.hasFloat8() && random.chance(30) ? "fp8" : "i8");
     if (narrowsB && random.chance(70))
       random.add("dequantize");
+  } else if (type == "f32") {
+    random.maybe(60, "precision", {"tf32"});
   }
   std::string outType =
       type == "i8" ? random.pick({"i32", "i32", "i8", "u8", "f16", "f32"})

@@ -10,6 +10,7 @@ namespace ckc {
 
 constexpr size_t kMaxEpilogueSteps = 16;
 constexpr Names<2> kRoundings = {"nearest", "zero"};
+constexpr Names<2> kPrecisions = {"exact", "tf32"};
 constexpr Names<2> kScaleExtents = {"tensor", "channel"};
 
 static std::string nameOf(EpilogueOp op) {
@@ -102,6 +103,9 @@ void ProductProblem::describeProduct(FlagList &flags, const std::string &a,
     biasType = ofBias;
   flags.choice("rounding", "to bf16 or integers: nearest (default), zero",
                rounding, kRoundings);
+  flags.choice("precision",
+               "exact (default), or tf32, which may cut f32 operands",
+               precision, kPrecisions);
 }
 
 static bool isFnuz(DataType type) {

@@ -39,6 +39,8 @@ public:
   /// is a float of 16 bits or more, else f32.
   std::optional<DataType> biasType;
   OutputRounding rounding = OutputRounding::NearestEven;
+  /// It matters only where the multiplier sees f32.
+  Precision precision = Precision::Exact;
 
   /// What the multiplier sees: the narrower input is converted to the wider
   /// one's type. The two differ only when both are 8-bit floats.
@@ -62,6 +64,9 @@ public:
   void check(Conditions &conditions) const override;
   std::vector<TensorSpec> tensors() const override;
   DataType multipliedType() const override { return aOperandType(); }
+  bool allowsTf32() const override {
+    return precision == Precision::Tf32 && aOperandType() == DataType::F32;
+  }
   void adaptToFiles(const Shapes &files, const FlagValues &given) override;
   std::map<std::string, Filling> defaultData(int64_t seed) const override;
   std::unique_ptr<reference::Reference>

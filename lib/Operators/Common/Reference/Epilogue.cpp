@@ -80,7 +80,8 @@ std::unique_ptr<Reference> ProductProblem::reference(Views views,
                       .b = {views[tensors.b.name]},
                       .result = views[tensors.result.name],
                       .integer = accumulatorType() == DataType::I32,
-                      .numerics = dotRounding(target, aOperandType())};
+                      .numerics = dotRounding(target, aOperandType()),
+                      .allowsTf32 = allowsTf32()};
   if (dequantize)
     spec.b.prologue = [scales = views[tensors.b.name + "_scale"],
                        type = bOperandType()](Coordinates at, float weight) {

@@ -13,6 +13,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 
 namespace ckc::reference {
@@ -36,6 +37,11 @@ double summationError(int64_t terms, double magnitude, double peak) {
   double steps = std::min(count / 4, 16 * std::sqrt(count));
   double underflow = count * 0x1p-126;
   return kF32Roundoff * (8 * magnitude + steps * peak) + underflow;
+}
+
+void cutAll(Matrix &matrix, int64_t rows, int64_t columns) {
+  for (int64_t i = 0; i < rows; ++i)
+    std::transform(matrix[i], matrix[i] + columns, matrix[i], cutToTf32);
 }
 
 class ProductReference final : public Reference {
@@ -77,7 +83,8 @@ private:
     std::vector<Point> taps;
     /// By row, then column.
     std::vector<double> sums, peaks;
-    /// The sums of a kernel that flushes small operands to zero.
+    /// The sums of a kernel that flushes small operands to zero, or that cuts
+    /// all of them to TF32.
     std::vector<double> flushedSums;
     std::vector<double> rowSquares, columnSquares;
     /// Whether B has an infinity or a NaN. Set only if terms are skipped.
@@ -244,7 +251,9 @@ Expected ProductReference::floatSum(const Block &block, size_t row,
     return std::sqrt((block.rowSquares[row] + extra) *
                      (block.columnSquares[column] + extra));
   };
-  const DotRounding &numerics = spec.numerics;
+  DotRounding numerics = spec.numerics;
+  // The adders of TF32 instructions do not round to nearest either.
+  numerics.truncates |= spec.allowsTf32;
   double peak = block.peaks[element];
   double error = summationError(terms, magnitude(0), peak);
   if (numerics.truncates)
@@ -308,8 +317,13 @@ void ProductReference::compute(int64_t index, const Sink &sink) const {
         peaks[j] = std::max(peaks[j], std::abs(sums[j]));
       }
     }
+    if (spec.allowsTf32) {
+      cutAll(a, height, count);
+      cutAll(b, count, width);
+    }
     bool flushedA = flush(a, height, count, spec.numerics.flushesBelow);
-    if (flush(b, count, width, spec.numerics.flushesBelow) || flushedA)
+    if (flush(b, count, width, spec.numerics.flushesBelow) || flushedA ||
+        spec.allowsTf32)
       multiplyChunk(block, a, b, c);
     for (int64_t i = 0; i < height; ++i)
       for (int64_t j = 0; j < width; ++j)
@@ -319,6 +333,10 @@ void ProductReference::compute(int64_t index, const Sink &sink) const {
 }
 
 } // namespace
+
+float cutToTf32(float value) {
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(value) & 0xffffe000);
+}
 
 std::unique_ptr<Reference> correlate(ProductSpec spec,
                                      std::vector<Window> windows) {

@@ -21,7 +21,12 @@ struct ProductSpec {
   /// Optional.
   std::function<Expected(Coordinates, Expected sum)> epilogue;
   DotRounding numerics;
+  /// Whether a kernel may multiply `cutToTf32` of both operands instead.
+  bool allowsTf32 = false;
 };
+
+/// Clears all but the upper 10 bits of the mantissa, as matrix instructions do.
+float cutToTf32(float value);
 
 /// Along one spatial axis, tap `t` of result pixel `p` meets A's coordinate
 /// `(p * stride + t * dilation - padLeft) / divisor`. Outside A, that reads as

@@ -35,9 +35,14 @@ MatrixAccess ViewMeasurer::access(Value view, bool depthIsLast) {
   access.alongDepth = analysis.sizes(view)[other] == 1 ||
                       analysis.typicalStride(view, depth) <=
                           analysis.typicalStride(view, other);
-  access.width = analysis.vectorWidth(view, access.alongDepth ? depth : other);
+  // The stride of a batch of one says nothing about alignment.
+  int64_t dim = access.alongDepth ? depth : other;
+  access.width = last > 1 && analysis.sizes(view)[0] == 1
+                     ? analysis.vectorWidth(
+                           builder.select(view, 0, builder.index(0)), dim - 1)
+                     : analysis.vectorWidth(view, dim);
   Value matrix = view;
-  for (int64_t dim = 1; dim < last; ++dim)
+  while (builder.rankOf(matrix) > 2)
     matrix = builder.select(matrix, 0, builder.index(0));
   access.isStrided =
       byteCount(access.type, access.width) == kWidestAccess &&
@@ -54,6 +59,7 @@ MeasuredProduct::MeasuredProduct(ViewMeasurer &views,
       k(views.extent(product.a.view, 2, typical.k)) {
   IndexAnalysis &analysis = views.builder.analysis;
   common.type = *tile::getDataType(product.a.getFusedType());
+  common.precision = product.precision;
   common.isFixed = !batch.number && !m.number && !n.number && !k.number;
   common.interleavesBatch = analysis.typicalStride(product.a.view, 0) <
                             analysis.typicalStride(product.a.view, 1);
@@ -82,8 +88,12 @@ ProductShape MeasuredProduct::at(const RankRequest &request) const {
   shape.k = k.at(request);
   shape.maySplit = shape.isFixed || !request.sizes.empty();
   auto elements = [&](size_t tensor, int64_t rows, int64_t columns) {
-    return stored[tensor] ? real(*stored[tensor])
-                          : real(shape.batch) * real(rows) * real(columns);
+    // A view may also skip some, as a strided 1x1 convolution does.
+    double viewed = real(shape.batch) * real(rows) * real(columns);
+    if (!stored[tensor])
+      return tensor == 0 ? viewed / repeatsOfA : viewed;
+    return shape.phases ? real(*stored[tensor])
+                        : std::min(real(*stored[tensor]), viewed);
   };
   shape.outputs = elements(2, shape.m, shape.n);
   shape.memoryBytes = bytesOf(shape.a.type, elements(0, shape.m, shape.k)) +

@@ -58,6 +58,8 @@ public:
   TileBuilder &builder;
   /// Those behind the extents so far, each once.
   llvm::SmallVector<RunTimeSize> runTimeSizes;
+  /// Set by an operator whose schedules depend on `RankRequest::hasFallback`.
+  bool mayWantWorkspace = false;
 };
 
 /// Makes the result of `OperatorInterface::measure` from a function that takes

@@ -45,23 +45,22 @@ FailureOr<Candidates> MeasuredFunction::rank(size_t number,
   Operation *op = operators[number];
   llvm::Expected<Candidates> candidates =
       rankers[number]({*target, op->getAttrOfType<DictionaryAttr>("schedule"),
-                       spareRegisters, sizes});
+                       spareRegisters, sizes, hasFallback});
   if (!candidates)
     return emitError(op->getLoc(), llvm::toString(candidates.takeError()));
   return std::move(*candidates);
 }
 
-std::optional<Estimate> MeasuredFunction::estimate(size_t number,
-                                                   DictionaryAttr schedule,
-                                                   ArrayRef<int64_t> sizes,
-                                                   int64_t spareRegisters) {
+std::optional<Candidate<std::string>>
+MeasuredFunction::rankOne(size_t number, DictionaryAttr schedule,
+                          ArrayRef<int64_t> sizes, int64_t spareRegisters) {
   std::optional<Candidates> candidates = llvm::expectedToStdOptional(
-      rankers[number]({*target, schedule, spareRegisters, sizes}));
+      rankers[number]({*target, schedule, spareRegisters, sizes, hasFallback}));
   if (!candidates)
     return std::nullopt;
   // A schedule with no `overlap` also matches the one that adds ping-pong.
   auto length = [](const auto &each) { return each.schedule.size(); };
-  return std::ranges::min_element(*candidates, {}, length)->estimate;
+  return *std::ranges::min_element(*candidates, {}, length);
 }
 
 } // namespace ckc

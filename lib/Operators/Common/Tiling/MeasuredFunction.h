@@ -23,11 +23,12 @@ public:
   mlir::FailureOr<Candidates> rank(size_t number, llvm::ArrayRef<int64_t> sizes,
                                    int64_t spareRegisters = 0);
 
-  /// The estimate for one operator under a complete schedule, unless the model
-  /// would not consider that at these sizes.
-  std::optional<Estimate> estimate(size_t number, mlir::DictionaryAttr schedule,
-                                   llvm::ArrayRef<int64_t> sizes,
-                                   int64_t spareRegisters = 0);
+  /// One operator's candidate for a complete schedule, unless the model would
+  /// not consider that at these sizes.
+  std::optional<Candidate<std::string>> rankOne(size_t number,
+                                                mlir::DictionaryAttr schedule,
+                                                llvm::ArrayRef<int64_t> sizes,
+                                                int64_t spareRegisters = 0);
 
   /// The ops that were built for measuring, the last first.
   llvm::SmallVector<mlir::Operation *> getScaffolding();
@@ -35,6 +36,8 @@ public:
   const llvm::SmallVector<ck::OperatorInterface> operators;
   TileBuilder builder;
   ViewMeasurer views;
+  /// As in `RankRequest`.
+  bool hasFallback = false;
 
 private:
   tile::FuncOp func;

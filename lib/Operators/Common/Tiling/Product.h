@@ -30,10 +30,13 @@ struct Matrices {
   }
 
   mlir::Type getFusedType() const {
-    return tile::withoutSign(ck::getFusedType(view, *fusion.region));
+    return tile::withoutSign(getTypeWithSign());
   }
-  bool isUnsigned() const {
-    return ck::getFusedType(view, *fusion.region).isUnsignedInteger();
+  bool isUnsigned() const { return getTypeWithSign().isUnsignedInteger(); }
+  /// The type that the fusion gives, which may be an unsigned one.
+  mlir::Type getTypeWithSign() const {
+    return fusion.region ? ck::getFusedType(view, *fusion.region)
+                         : TileBuilder::elementOf(view);
   }
 };
 
@@ -45,14 +48,19 @@ struct MatrixProduct {
   /// and the ones above only show what is typical. Null without phases.
   mlir::Value phases;
   std::function<MatrixProduct(mlir::Value phase)> inPhase;
+  Precision precision = Precision::Exact;
+  /// K consists of this many equal parts, each of whole steps, and a loop with
+  /// dots takes one step of each part in turn.
+  int64_t depthParts = 1;
 };
 
 /// The operands of a `CK_Product`, before any transform.
 template <typename Op>
 MatrixProduct getOperands(Op op) {
-  return {{op.getA(), {&op.getPrologueA(), op.getAInputs()}, op.getA()},
-          {op.getB(), {&op.getPrologueB(), op.getBInputs()}, op.getB()},
-          {op.getC(), {&op.getEpilogue(), op.getCInputs()}, op.getC()}};
+  return {.a = {op.getA(), {&op.getPrologueA(), op.getAInputs()}, op.getA()},
+          .b = {op.getB(), {&op.getPrologueB(), op.getBInputs()}, op.getB()},
+          .c = {op.getC(), {&op.getEpilogue(), op.getCInputs()}, op.getC()},
+          .precision = tile::getPrecision(op)};
 }
 
 /// What `rankProduct` needs to know of a product's views.
@@ -66,6 +74,9 @@ public:
 
   /// The part of the shape that is the same at all sizes.
   ProductShape common;
+  /// How often A's view has each element of its tensor, for want of fixed
+  /// sizes.
+  double repeatsOfA = 1;
 
 private:
   Extent batch, m, n, k;
@@ -73,6 +84,18 @@ private:
   /// view may repeat them.
   std::array<std::optional<int64_t>, 3> stored;
 };
+
+/// A window of an operand after its prologue. Invalid coordinates give zero.
+mlir::Value loadOperand(TileBuilder &builder, const Matrices &matrices,
+                        mlir::ValueRange origin, Shape shape);
+
+/// `acc + left * right`, for tiles of the product's A and B.
+tile::DotOp multiplyTiles(TileBuilder &builder, const MatrixProduct &product,
+                          mlir::Value left, mlir::Value right, mlir::Value acc);
+
+/// Applies the epilogue to an accumulator, and converts it for its store.
+mlir::Value finishResult(TileBuilder &builder, const Matrices &c,
+                         mlir::Value acc, mlir::ValueRange origin);
 
 /// Builds the launches that compute the product.
 mlir::LogicalResult tileProduct(TileBuilder &builder, MatrixProduct product,

@@ -48,6 +48,9 @@ public:
 
 private:
   bool canSplit() const { return shape.maySplit && !shape.phases; }
+  bool isSwapped() const {
+    return hasProducer() && !fixed.streams && swapsForWgmma(shape.a, shape.b);
+  }
 
   Choices listDepths() const {
     Choices depths;
@@ -77,13 +80,18 @@ private:
       heights = {64, 128, 192, 256};
       widths = {16, 32, 48, 64, 96, 128, 160, 192, 224, 256, 320};
     }
+    if (isSwapped())
+      std::swap(heights, widths);
+    auto alongM = isSwapped() ? &Schedule::wavesN : &Schedule::wavesM;
+    auto alongN = isSwapped() ? &Schedule::wavesM : &Schedule::wavesN;
     // A tile that is larger than the matrix is of use only to fill the waves.
     int64_t unit = std::max<int64_t>(instruction.size, 8);
-    heights = sizesUpTo(std::max(shape.m, fixed.wavesM * unit), heights);
-    widths = sizesUpTo(std::max(shape.n, fixed.wavesN * unit), widths);
+    heights = sizesUpTo(std::max(shape.m, fixed.*alongM * unit), heights);
+    widths = sizesUpTo(std::max(shape.n, fixed.*alongN * unit), widths);
     if (isLastResort) {
-      addIfAbsent(heights, std::lcm(schedule.wavesM * unit, shape.rowMultiple));
-      addIfAbsent(widths, schedule.wavesN * unit);
+      addIfAbsent(heights,
+                  std::lcm(schedule.*alongM * unit, shape.rowMultiple));
+      addIfAbsent(widths, schedule.*alongN * unit);
     }
     Choices depths = choices(fixed.blockK, listDepths());
     for (int64_t m : choices(fixed.blockM, heights))
@@ -101,6 +109,12 @@ private:
     b.isShared = true;
     kernel.dots = {{m, n, k, a, b}};
     kernel.store = {shape.c, shape.m, /*hasDynamicBounds=*/!shape.isFixed};
+    if (isSwapped()) {
+      kernel.dots = {{n, m, k, b, a}};
+      kernel.store.rows = shape.n;
+      kernel.store.access->alongDepth = !shape.c.alongDepth;
+      kernel.store.access->width = shape.c.alongDepth ? 1 : shape.c.width;
+    }
     kernel.store.reservesRegisters =
         shape.c.isFused && !(fixed.blockM && fixed.blockN);
     kernel.memoryBytes = shape.memoryBytes;
@@ -135,15 +149,18 @@ private:
 
   /// Two workgroups that are neighbours along M can load B once for both.
   void tryClusters(KernelSummary &kernel) {
+    const KernelSummary::Dot &dot = kernel.dots[0];
     bool canPair = shape.isFixed && !shape.padsRows && !fixed.streams &&
                    ceilDiv(shape.m, schedule.blockM) % 2 == 0 &&
-                   shape.b.isStrided && shape.b.allowsAsyncCopy();
+                   shape.b.isStrided &&
+                   (shape.b.allowsAsyncCopy() || isSwapped());
     if (fixed.cluster > 1 && !canPair)
       return refuse(Refusal::Keys, 0,
                     "cluster=2 needs a fixed, even number of tiles along M, an "
                     "aligned and strided B, and no streams");
     // A third stage serves only the loads that pass through registers.
-    bool isAsync = shape.a.allowsAsyncCopy() && shape.b.allowsAsyncCopy();
+    bool isAsync =
+        dot.a.access.allowsAsyncCopyAsLeft() && dot.b.access.allowsAsyncCopy();
     for (int64_t cluster :
          choices(fixed.cluster, canPair ? Choices{1, 2} : Choices{1})) {
       schedule.cluster = cluster;
@@ -284,7 +301,7 @@ Ranking<ProductSchedule> rankProduct(const ProductShape &shape,
   ProductSchedule common = fixed;
   common.variant = ProductSchedule::Variant::Unset;
   auto ranking = ProductRanker(shape, common, target, spareRegisters)
-                     .rank(shape.type, /*mostWavesN=*/32);
+                     .rank(shape.type, /*mostWavesN=*/32, shape.precision);
   if (ranking)
     for (Candidate<ProductSchedule> &candidate : *ranking)
       candidate.schedule.variant = fixed.variant;

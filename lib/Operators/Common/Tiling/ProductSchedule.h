@@ -46,6 +46,7 @@ struct ProductShape {
   MatrixAccess a, b, c;
   /// The bytes of all three tensors, and the elements of the result.
   double memoryBytes = 0, outputs = 0;
+  Precision precision = Precision::Exact;
 };
 
 constexpr llvm::StringLiteral kPhasesDoNotSplit =
@@ -55,6 +56,12 @@ constexpr llvm::StringLiteral kPhasesDoNotSplit =
 /// Whether a matrix instruction would multiply mostly padding, and no fixed key
 /// asks for one. An operator may then default to `Variant::Direct`.
 bool prefersDirect(const ProductShape &shape, const ProductSchedule &fixed);
+
+/// Whether `wgmma` computes the transposed product. It needs a right operand of
+/// `f32` to lie along K, but not a left one.
+inline bool swapsForWgmma(const MatrixAccess &a, const MatrixAccess &b) {
+  return a.alongDepth && b.allowsAsyncCopyAsLeft() && !b.allowsAsyncCopy();
+}
 
 /// The complete schedules that keep the keys of `fixed`.
 Ranking<ProductSchedule> rankProduct(const ProductShape &shape,

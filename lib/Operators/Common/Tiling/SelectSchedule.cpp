@@ -26,6 +26,7 @@ FailureOr<std::vector<Candidates>> ckc::rankSchedules(FuncOp func,
   MeasuredFunction measured(func);
   if (failed(measured.measure()))
     return failure();
+  measured.hasFallback = func->hasAttr(kSizesAttr);
   ArrayRef<int64_t> sizes;
   if (auto given = func->getAttrOfType<DenseI64ArrayAttr>(kSizesAttr))
     sizes = given;
@@ -47,11 +48,12 @@ FailureOr<std::vector<Candidates>> ckc::rankSchedules(FuncOp func,
           cast<CompositeOpInterface>(*op).spellSchedule(favorite);
       if (!text)
         return emitError(op->getLoc(), llvm::toString(text.takeError()));
-      if (auto own = measured.estimate(number, favorite, sizes, spareRegisters);
-          own && own->bound != Bound::Spills) {
-        llvm::erase_if(*ranking,
-                       [&](auto &each) { return each.schedule == *text; });
-        ranking->insert(ranking->begin(), {*text, *own});
+      if (auto own = measured.rankOne(number, favorite, sizes, spareRegisters);
+          own && own->estimate.bound != Bound::Spills) {
+        llvm::erase_if(*ranking, [&](auto &each) {
+          return each.schedule == own->schedule;
+        });
+        ranking->insert(ranking->begin(), *own);
       }
     }
     rankings.push_back(std::move(*ranking));

@@ -7,10 +7,13 @@
 //
 // The candidates are the best schedules at a sample of the sizes. Each of them
 // is then estimated at all points of a grid, which costs far less than a
-// search, and `chooseRanges` picks from that table.
+// search. A few more searches follow where that table looks poor, and then
+// `chooseRanges` picks from it.
 //
 // Only these variants get splits and streams that no key asked for. A caller
 // that gives no workspace can therefore still run the functions behind them.
+// For the same reason, an operator that would use a workspace at any size gets
+// it in one more copy, which has no range.
 //
 //===----------------------------------------------------------------------===//
 
@@ -69,8 +72,12 @@ public:
   explicit RangeSpecializer(FuncOp func) : func(func), measured(func) {}
 
   LogicalResult run() {
-    if (failed(measured.measure()))
-      return failure();
+    return success(succeeded(measured.measure()) && succeeded(addRanges()) &&
+                   succeeded(addWorkspaceVariant()));
+  }
+
+private:
+  LogicalResult addRanges() {
     if (measured.views.runTimeSizes.empty())
       return success();
     // The first proposal is what the function would get without variants.
@@ -78,25 +85,71 @@ public:
     if (failed(isOpen) || !*isOpen)
       return isOpen;
 
-    constexpr size_t kSearches = 20;
+    constexpr size_t kSearches = 16, kFurtherSearches = 8;
     SizeGrid grid(llvm::map_to_vector(measured.views.runTimeSizes,
                                       std::mem_fn(&RunTimeSize::typical)));
     // With very many sizes, the grid has no room to tell small from large.
     if (grid.size() == 1)
       return success();
-    for (size_t point : grid.sample(kSearches))
-      if (failed(proposeAt(grid.at(point))))
-        return failure();
     std::vector<ScheduleCosts> costs;
-    for (const Proposal &proposal : proposals)
-      costs.push_back(estimateEverywhere(proposal, grid));
+    auto search = [&](ArrayRef<size_t> points) {
+      for (size_t point : points)
+        if (failed(proposeAt(grid.at(point))))
+          return failure();
+      for (const Proposal &proposal : llvm::drop_begin(proposals, costs.size()))
+        costs.push_back(estimateEverywhere(proposal, grid));
+      return success();
+    };
+    std::vector<size_t> sample = grid.sample(kSearches);
+    if (failed(search(sample)))
+      return failure();
+    std::vector<size_t> others = rankByPromise(grid, costs);
+    llvm::erase_if(others,
+                   [&](size_t p) { return llvm::is_contained(sample, p); });
+    if (failed(search(ArrayRef(others).take_front(kFurtherSearches))))
+      return failure();
+    // The model cannot tell close estimates apart, so a runner-up must be
+    // clearly better than what fixed sizes would get.
+    constexpr double kDoubt = 1.06;
+    for (auto [proposal, cost] : llvm::zip(proposals, costs))
+      for (double &time : cost.times)
+        time *= proposal.isBestSomewhere ? 1 : kDoubt;
     for (auto [number, range] :
          llvm::enumerate(chooseRanges(grid, costs, getBudget(costs[0]))))
       addRange(range, number);
     return success();
   }
 
-private:
+  /// Adds a variant for all sizes, if being allowed a workspace changes some
+  /// operator's schedule.
+  LogicalResult addWorkspaceVariant() {
+    if (!measured.views.mayWantWorkspace)
+      return success();
+    std::array<std::vector<std::string>, 2> chosen;
+    for (bool hasFallback : {false, true}) {
+      measured.hasFallback = hasFallback;
+      for (size_t number : llvm::seq(measured.operators.size())) {
+        FailureOr<Candidates> ranking = measured.rank(number, /*sizes=*/{});
+        if (failed(ranking))
+          return failure();
+        chosen[hasFallback].push_back(ranking->front().schedule);
+      }
+    }
+    if (chosen[0] == chosen[1])
+      return success();
+    IRMapping copies;
+    addVariant(func, "_workspace", copies)
+        ->setAttr(kSizesAttr, measured.builder.getDenseI64ArrayAttr({}));
+    eraseScaffolding(copies);
+    return success();
+  }
+
+  void eraseScaffolding(const IRMapping &copies) {
+    for (Operation *op : measured.getScaffolding())
+      if (Operation *copy = copies.lookup(op); copy->use_empty())
+        copy->erase();
+  }
+
   /// The code that the new variants may have. With the variants that there are,
   /// each about as large as `usual`, it should compile in about a second.
   int64_t getBudget(const ScheduleCosts &usual) {
@@ -159,16 +212,13 @@ private:
 
   ScheduleCosts estimateEverywhere(const Proposal &proposal,
                                    const SizeGrid &grid) {
-    // The model cannot tell close estimates apart, so a runner-up must be
-    // clearly better than what fixed sizes would get.
-    double doubt = proposal.isBestSomewhere ? 1 : 1.06;
     ScheduleCosts costs = {std::vector<double>(grid.size())};
     for (auto [number, schedule] : llvm::enumerate(proposal.schedules)) {
       int64_t codeSize = 0;
       for (auto [point, time] : llvm::enumerate(costs.times)) {
-        Estimate estimate = measured.estimate(number, schedule, grid.at(point))
-                                .value_or(Estimate{INFINITY});
-        time += doubt * estimate.microseconds;
+        auto own = measured.rankOne(number, schedule, grid.at(point));
+        Estimate estimate = own ? own->estimate : Estimate{INFINITY};
+        time += estimate.microseconds;
         codeSize = std::max(codeSize, estimate.codeSize);
       }
       costs.codeSize += codeSize;
@@ -195,9 +245,7 @@ private:
       RequireOp::create(end, copies.lookup(condition),
                         "the sizes must be in the variant's range")
           ->setAttr(kRangeAttr, b.getUnitAttr());
-    for (Operation *op : measured.getScaffolding())
-      if (Operation *copy = copies.lookup(op); copy->use_empty())
-        copy->erase();
+    eraseScaffolding(copies);
 
     variant->setAttr(kSizesAttr, b.getDenseI64ArrayAttr(corner));
     for (auto [op, schedule] :

@@ -20,8 +20,8 @@ static Value applyFusion(TileBuilder &b, const Matrices &matrices, Value tile,
   return b.fuse(matrices.fusion, tile, origin, {coordinate, extent});
 }
 
-static Value loadOperand(TileBuilder &b, const Matrices &matrices,
-                         ValueRange origin, Shape shape) {
+Value loadOperand(TileBuilder &b, const Matrices &matrices, ValueRange origin,
+                  Shape shape) {
   Value tile = b.load(matrices.view, origin, shape);
   if (!matrices.fusion)
     return tile;
@@ -31,10 +31,25 @@ static Value loadOperand(TileBuilder &b, const Matrices &matrices,
                                 b.zeros(shape, matrices.getFusedType()));
 }
 
+DotOp multiplyTiles(TileBuilder &b, const MatrixProduct &product, Value left,
+                    Value right, Value acc) {
+  auto dot = DotOp::create(b, left, right, acc, /*instruction=*/nullptr);
+  setPrecision(dot, product.precision);
+  if (product.a.isUnsigned() || product.b.isUnsigned())
+    dot->setAttr(kUnsignedAttr,
+                 b.getDenseBoolArrayAttr(
+                     {product.a.isUnsigned(), product.b.isUnsigned()}));
+  return dot;
+}
+
+Value finishResult(TileBuilder &b, const Matrices &c, Value acc,
+                   ValueRange origin) {
+  return b.convert(applyFusion(b, c, acc, origin), b.elementOf(c.view));
+}
+
 static void storeResult(TileBuilder &b, const Matrices &c, Value acc,
                         ValueRange origin) {
-  Value result = b.convert(applyFusion(b, c, acc, origin), b.elementOf(c.view));
-  StoreOp::create(b, result, c.view, origin);
+  StoreOp::create(b, finishResult(b, c, acc, origin), c.view, origin);
 }
 
 static Type accumulatorType(const MatrixProduct &product) {
@@ -68,7 +83,10 @@ public:
     for (Matrices *each : {&product.a, &product.b, &product.c})
       each->transform([&](Value view) {
         view = b.select(view, 0, point[2]);
-        return isTransposed ? b.permute(view, {1, 0}) : view;
+        // Partial results have a third axis, for the splits.
+        return isTransposed
+                   ? b.permute(view, Shape{1, 0, 2}.take_front(b.rankOf(view)))
+                   : view;
       });
     if (isTransposed) {
       std::swap(product.a, product.b);
@@ -80,17 +98,12 @@ public:
   /// Accumulates the steps of K from `first` up to `last`.
   Value multiply(Value first, Value last) {
     auto body = [&](Value step, ValueRange acc) -> Values {
-      Value start = b.mul(step, depth);
+      Value start = startOf(step);
       Value left =
           loadOperand(b, product.a, {origin[0], start}, {shape[0], depth});
       Value right =
           loadOperand(b, product.b, {start, origin[1]}, {depth, shape[1]});
-      auto dot = DotOp::create(b, left, right, acc[0], /*instruction=*/nullptr);
-      if (product.a.isUnsigned() || product.b.isUnsigned())
-        dot->setAttr(kUnsignedAttr,
-                     b.getDenseBoolArrayAttr(
-                         {product.a.isUnsigned(), product.b.isUnsigned()}));
-      return {dot};
+      return {multiplyTiles(b, product, left, right, acc[0])};
     };
     return b.loop(first, last, b.zeros(shape, accumulatorType(product)),
                   body)[0];
@@ -101,6 +114,15 @@ public:
   MatrixProduct product;
 
 private:
+  Value startOf(Value step) {
+    if (product.depthParts == 1)
+      return b.mul(step, depth);
+    Value parts = b.index(product.depthParts);
+    Value length = b.div(b.size(product.a.view, 1), parts);
+    return b.add(b.mul(b.createOrFold<arith::RemUIOp>(step, parts), length),
+                 b.mul(b.div(step, parts), depth));
+  }
+
   TileBuilder &b;
   Dims shape;
   int64_t depth;
@@ -135,13 +157,36 @@ static void launchDots(TileBuilder &b, MatrixProduct product,
   Values grid = countTiles(b, product, schedule);
   grid.push_back(product.phases ? product.phases : b.index(schedule.splits));
   Value steps = countSteps(b, product, schedule);
-  // A warpgroup's waves always lie along the rows, so wgmma cannot transpose.
-  bool isTransposed = schedule.splits == 1 && !schedule.instruction.isWgmma() &&
-                      prefersTransposed(b, product.c.view);
   Schedule launch = schedule;
-  if (isTransposed)
+  bool isTransposed = false;
+  if (schedule.instruction.isWgmma()) {
+    // A warpgroup's waves always lie along the dot's rows, and so does
+    // `waves_m`.
+    ViewMeasurer views(b);
+    MatrixAccess right = views.access(product.b.view, /*depthIsLast=*/false);
+    right.isFused = static_cast<bool>(product.b.fusion);
+    isTransposed = swapsForWgmma(
+        views.access(product.a.view, /*depthIsLast=*/true), right);
+  } else if (schedule.splits == 1 && prefersTransposed(b, product.c.view)) {
+    isTransposed = true;
     std::swap(launch.wavesM, launch.wavesN);
-  ValueRange point = b.launch(grid, launch);
+  }
+  // Matrices that alternate in memory share cache lines and DRAM pages, so the
+  // workgroups that run together should take the same rows of them all.
+  Value columns = grid[1];
+  bool mixesBatch = !isOneInteger(grid[2]) &&
+                    getConstantIntValue(columns) > 0 &&
+                    getConstantIntValue(grid[2]) &&
+                    b.analysis.typicalStride(product.c.view, 0) <
+                        b.analysis.typicalStride(product.c.view, 1) &&
+                    b.analysis.typicalStride(product.c.view, 2) == 1;
+  if (mixesBatch)
+    grid[1] = b.mul(columns, std::exchange(grid[2], b.index(1)));
+  Values point(b.launch(grid, launch));
+  if (mixesBatch) {
+    point[2] = b.div(point[1], columns);
+    point[1] = b.createOrFold<arith::RemUIOp>(point[1], columns);
+  }
   if (product.phases) {
     product = product.inPhase(point[3]);
     steps = countSteps(b, product, schedule);

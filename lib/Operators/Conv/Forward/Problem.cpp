@@ -33,6 +33,21 @@ struct ConvProblem : ProblemOf<ConvProblem, kConv, ConvGeometry> {
   void drawSchedule(RandomFlags &random) const override {
     ConvGeometry::drawSchedule(random);
     random.maybeKey(50, "variant", {"v4r4", "v4r5", "blocked", "direct"});
+    // Few of the keys drawn so far would suit the variants for few channels.
+    if (groups.value() > 1 && random.chance(35)) {
+      random.scheduleKeys = {"variant=sliding"};
+      random.maybeKey(70, "lane_width", {"1", "2", "3", "4", "7"});
+      random.maybeKey(50, "lane_height", {"1", "2", "3"});
+      random.maybeKey(30, "block_groups", {"2", "4", "8", "16", "64"});
+      random.maybeKey(20, "block_m", {"4", "24", "64", "128"});
+      random.maybeKey(30, "waves", {"1", "2", "8"});
+      random.maybeKey(30, "stages", {"1", "2", "3"});
+    } else if (random.chance(30)) {
+      random.scheduleKeys = {"variant=packed"};
+      random.maybeKey(60, "pack_groups", {"2", "3", "4", "8"});
+      random.maybeKey(60, "pack_pixels", {"2", "3", "4", "8"});
+      random.maybeKey(15, "splits", {"2", "3"});
+    }
   }
 };
 

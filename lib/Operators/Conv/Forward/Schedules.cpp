@@ -1,6 +1,7 @@
 //===- Schedules.cpp - The schedules of a convolution ---------------------===//
 
-#include "Schedules.h"
+#include "Packed/Packed.h"
+#include "Sliding/Sliding.h"
 
 using namespace mlir;
 
@@ -8,14 +9,26 @@ namespace ckc {
 
 ScheduleKeys ConvSchedule::keys() {
   return ProductSchedule::keys(
-      {"v4r4", "v4r5", "blocked"},
+      {"v4r4", "v4r5", "blocked", "packed", "sliding"},
       {{"block_images", Number{&blockImages, 1024, true},
         "the images in a tile"},
        {"block_width", Number{&blockWidth, 1024, true},
-        "the width of a tile's box of pixels"}});
+        "the width of a tile's box of pixels"},
+       {"pack_groups", Number{&packGroups, 128},
+        "the groups that lie side by side in a tile"},
+       {"pack_pixels", Number{&packPixels, 64},
+        "the neighbouring outputs that lie side by side in a tile"},
+       {"lane_height", Number{&laneHeight, 32},
+        "the height of a lane's box of outputs"},
+       {"lane_width", Number{&laneWidth, 32},
+        "the width of a lane's box of outputs"}});
 }
 
 bool ConvSchedule::isComplete() const {
+  if (isSliding())
+    return blockM && blockGroups && laneHeight && laneWidth;
+  if (isPacked() && !(packGroups && packPixels))
+    return false;
   int64_t box = blockImages * (isBlocked() ? blockWidth : 1);
   return ProductSchedule::isComplete() &&
          (!hasImageBlocks() || (box && blockM % box == 0));
@@ -35,28 +48,48 @@ static void chooseBox(ConvSchedule &schedule) {
                std::gcd(schedule.blockM / schedule.blockImages, 8));
 }
 
-static Ranking<ConvSchedule> rankConv(ProductShape shape, ConvSchedule fixed,
-                                      const Target &target,
-                                      int64_t spareRegisters) {
-  // A key that only some variants have asks for the simplest of them.
-  if (fixed.variant == ConvSchedule::Variant::Unset &&
-      (fixed.blockImages || fixed.blockWidth))
-    fixed.variant =
-        fixed.blockWidth ? ConvSchedule::kBlocked : ConvSchedule::kV4R5;
+/// A key that only some variants have asks for the simplest of them.
+static ConvSchedule::Variant getImpliedVariant(const ConvSchedule &fixed) {
+  if (fixed.variant != ConvSchedule::Variant::Unset)
+    return fixed.variant;
+  if (fixed.blockImages || fixed.blockWidth)
+    return fixed.blockWidth ? ConvSchedule::kBlocked : ConvSchedule::kV4R5;
+  if (fixed.packGroups || fixed.packPixels)
+    return ConvSchedule::kPacked;
+  if (fixed.laneHeight || fixed.laneWidth)
+    return ConvSchedule::kSliding;
+  return fixed.variant;
+}
+
+static llvm::Error checkVariantKeys(const ConvSchedule &fixed) {
+  return checkRules({{fixed.blockImages && !fixed.hasImageBlocks(),
+                      "block_images is for variant=v4r5 and variant=blocked"},
+                     {fixed.blockWidth && !fixed.isBlocked(),
+                      "block_width is for variant=blocked"},
+                     {fixed.packGroups && !fixed.isPacked(),
+                      "pack_groups is for variant=packed"},
+                     {fixed.packPixels && !fixed.isPacked(),
+                      "pack_pixels is for variant=packed"},
+                     {fixed.laneHeight && !fixed.isSliding(),
+                      "lane_height is for variant=sliding"},
+                     {fixed.laneWidth && !fixed.isSliding(),
+                      "lane_width is for variant=sliding"}});
+}
+
+/// The variants of the plain implicit GEMM, and the direct one.
+static Ranking<ConvSchedule> rankPlain(ProductShape shape, ConvSchedule fixed,
+                                       const RankRequest &request) {
   shape.rowMultiple = std::max<int64_t>(fixed.blockImages, 1) *
                       std::max<int64_t>(fixed.blockWidth, 1);
   if (llvm::Error error =
-          checkRules({{fixed.blockImages && !fixed.hasImageBlocks(),
-                       "block_images is for variant=v4r5 and variant=blocked"},
-                      {fixed.blockWidth && !fixed.isBlocked(),
-                       "block_width is for variant=blocked"},
-                      {fixed.blockM % shape.rowMultiple != 0,
+          checkRules({{fixed.blockM % shape.rowMultiple != 0,
                        "block_images times block_width must divide block_m"}}))
     return std::move(error);
   if (prefersDirect(shape, fixed))
     fixed.variant = ConvSchedule::Variant::Direct;
   shape.padsRows = fixed.hasImageBlocks();
-  auto products = rankProduct(shape, fixed, target, spareRegisters);
+  auto products =
+      rankProduct(shape, fixed, request.target, request.spareRegisters);
   if (!products)
     return products.takeError();
   std::vector<Candidate<ConvSchedule>> candidates;
@@ -66,6 +99,137 @@ static Ranking<ConvSchedule> rankConv(ProductShape shape, ConvSchedule fixed,
     candidates.push_back({schedule, estimate});
   }
   return candidates;
+}
+
+static Ranking<ConvSchedule> rankPacked(const PackedShape &packed,
+                                        const ProductShape &plain,
+                                        ConvSchedule fixed,
+                                        const RankRequest &request) {
+  // The launch that stages the filter.
+  constexpr double kStagingMicroseconds = 4;
+  constexpr int64_t kStagingCodeSize = 400;
+  if (!packed.obstacle.empty())
+    return llvm::createStringError(packed.obstacle);
+  fixed.variant = ConvSchedule::kPacked;
+  auto products = rankProduct(getPackedShape(packed, plain), fixed,
+                              request.target, request.spareRegisters);
+  if (!products)
+    return products.takeError();
+  std::vector<Candidate<ConvSchedule>> candidates;
+  for (auto [product, estimate] : *products) {
+    ConvSchedule schedule = {product};
+    schedule.packGroups = packed.packing.groups;
+    schedule.packPixels = packed.packing.pixels;
+    estimate.microseconds += kStagingMicroseconds;
+    estimate.codeSize += kStagingCodeSize;
+    candidates.push_back({schedule, estimate});
+  }
+  return candidates;
+}
+
+namespace {
+
+/// A convolution as each variant sees it.
+struct MeasuredConv {
+  Ranking<ConvSchedule> rank(ConvSchedule fixed,
+                             const RankRequest &request) const;
+
+  MeasuredProduct product;
+  std::optional<SlidingShape> sliding;
+  std::vector<PackedShape> packings;
+  /// The input channels of a group, if groups alternate in memory; or 0.
+  int64_t interleavedChannels = 0;
+
+private:
+  void chargeShortRuns(Candidate<ConvSchedule> &candidate,
+                       const ProductShape &shape) const;
+};
+
+} // namespace
+
+/// The cost model takes the rows of A's tile for runs of memory. Where groups
+/// alternate, a run ends with the channels of the tile's groups.
+void MeasuredConv::chargeShortRuns(Candidate<ConvSchedule> &candidate,
+                                   const ProductShape &shape) const {
+  constexpr int64_t kLineBytes = 128;
+  const ConvSchedule &schedule = candidate.schedule;
+  int64_t groups = std::max<int64_t>(schedule.packGroups, 1);
+  if (!interleavedChannels || groups >= shape.batch || schedule.isDirect() ||
+      schedule.isSliding())
+    return;
+  int64_t run = byteCount(shape.a.type, groups * interleavedChannels);
+  int64_t assumed =
+      std::min(byteCount(shape.a.type, schedule.blockK), kLineBytes);
+  if (run < assumed)
+    candidate.estimate.microseconds *= std::sqrt(real(assumed) / real(run));
+}
+
+Ranking<ConvSchedule> MeasuredConv::rank(ConvSchedule fixed,
+                                         const RankRequest &request) const {
+  fixed.variant = getImpliedVariant(fixed);
+  if (llvm::Error error = checkVariantKeys(fixed))
+    return std::move(error);
+  if (fixed.isSliding() && !sliding)
+    return llvm::createStringError(kSlidingNeeds);
+  ProductShape shape = product.at(request);
+  // A key of the tile has another meaning in the packed and sliding variants,
+  // so it rules them out unless they are asked for.
+  ProductSchedule others = fixed;
+  others.waves = others.band = others.xcds = 0;
+  bool isOpen = others == ProductSchedule();
+
+  std::vector<Candidate<ConvSchedule>> all;
+  std::string refusal = "variant=packed does not suit this convolution";
+  auto add = [&](Ranking<ConvSchedule> ranking) {
+    if (ranking)
+      llvm::append_range(all, *ranking);
+    else
+      refusal = llvm::toString(ranking.takeError());
+  };
+  // A filter with zeros in it spreads a NaN to other outputs. In a small
+  // convolution, the microseconds that it saves are not worth that.
+  constexpr double kLeastProductsForZeros = 1 << 24;
+  bool mayAddZeros =
+      real(shape.batch) * real(shape.m) * real(shape.n) * real(shape.k) >=
+      kLeastProductsForZeros;
+  if (fixed.isSliding() || (isOpen && sliding && sliding->suits(shape) &&
+                            (mayAddZeros || !sliding->window.hasDots())))
+    add(rankSliding(*sliding, shape, fixed, request));
+  // The direct variant would do the same with more loads.
+  bool isSettled = !all.empty() && !sliding->window.hasDots();
+  // Like splits, packing takes a workspace.
+  for (const PackedShape &packed : packings)
+    if (fixed.isPacked()
+            ? fixed.allows(packed.packing.groups, packed.packing.pixels)
+            : isOpen && mayAddZeros && packed.isProposed && shape.maySplit)
+      add(rankPacked(packed, shape, fixed, request));
+  if (size_t rivals = all.size();
+      !fixed.isPacked() && !fixed.isSliding() && !isSettled) {
+    add(rankPlain(shape, fixed, request));
+    // The model is too kind to narrow loads beside `wgmma`, and to the direct
+    // variant's loads of the filter. On an H200 they took 1.3 to 4.9 times
+    // their estimates, where the other variants came close to theirs.
+    constexpr double kOptimism = 1.5;
+    for (Candidate<ConvSchedule> &plain : llvm::drop_begin(all, rivals))
+      if (rivals > 0 &&
+          (plain.schedule.isDirect() || (plain.schedule.instruction.isWgmma() &&
+                                         !shape.a.allowsAsyncCopy())))
+        plain.estimate.microseconds *= kOptimism;
+  }
+  if (all.empty())
+    return llvm::createStringError(refusal);
+
+  for (Candidate<ConvSchedule> &candidate : all)
+    chargeShortRuns(candidate, shape);
+  constexpr size_t kMostCandidates = 256;
+  std::vector<std::pair<double, size_t>> order;
+  for (auto [index, candidate] : llvm::enumerate(all))
+    order.emplace_back(candidate.estimate.microseconds, index);
+  llvm::sort(order);
+  std::vector<Candidate<ConvSchedule>> best;
+  for (auto [time, index] : ArrayRef(order).take_front(kMostCandidates))
+    best.push_back(all[index]);
+  return best;
 }
 
 llvm::Expected<std::string> ck::ConvOp::spellSchedule(DictionaryAttr schedule) {
@@ -81,10 +245,19 @@ FailureOr<RankFunction> ck::ConvOp::measure(ViewMeasurer &views) {
   product.common.a.period = plain->fastestTaps;
   for (auto [left, right] : llvm::zip(getStaticPadLeft(), getStaticPadRight()))
     product.common.a.checks += left != 0 || right != 0;
+  for (auto [axis, stride] : llvm::enumerate(getStrides())) {
+    auto taps = views.fixedSize(getB(), 3 + static_cast<int64_t>(axis));
+    int64_t step =
+        std::max<int64_t>(1, getConstantIntValue(stride).value_or(1));
+    product.repeatsOfA *= std::max(1.0, real(taps.value_or(1)) / real(step));
+  }
+  MeasuredConv conv = {product, SlidingShape::of(views, *this),
+                       measurePackings(views, *this, product.common)};
+  if (product.common.interleavesBatch)
+    conv.interleavedChannels = views.fixedSize(getB(), 2).value_or(0);
   return rankWith<ConvSchedule>(
       [=](const ConvSchedule &fixed, const RankRequest &request) {
-        return rankConv(product.at(request), fixed, request.target,
-                        request.spareRegisters);
+        return conv.rank(fixed, request);
       });
 }
 

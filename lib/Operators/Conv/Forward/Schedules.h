@@ -7,17 +7,27 @@
 namespace ckc {
 
 struct ConvSchedule : ProductSchedule {
-  /// The orders of the rows, which Tiling.cpp describes. They follow `Direct`,
-  /// in the order of their names in `keys`.
-  static constexpr Variant kV4R4{2}, kV4R5{3}, kBlocked{4};
+  /// These follow `Direct`, in the order of their names in `keys`. Tiling.cpp
+  /// describes the first three, and the others have folders of their own.
+  static constexpr Variant kV4R4{2}, kV4R5{3}, kBlocked{4}, kPacked{5},
+      kSliding{6};
 
   int64_t blockImages = 0, blockWidth = 0;
+  int64_t packGroups = 0, packPixels = 0;
+  int64_t laneHeight = 0, laneWidth = 0;
 
   ScheduleKeys keys();
 
   bool isBlocked() const { return variant == kBlocked; }
+  bool isPacked() const { return variant == kPacked; }
+  bool isSliding() const { return variant == kSliding; }
   bool hasImageBlocks() const { return variant == kV4R5 || isBlocked(); }
   bool isComplete() const;
+  /// Whether the keys that are set agree with a packing.
+  bool allows(int64_t groups, int64_t pixels) const {
+    return (!packGroups || packGroups == groups) &&
+           (!packPixels || packPixels == pixels);
+  }
 };
 
 struct ConvProduct : MatrixProduct {
@@ -29,5 +39,29 @@ struct ConvProduct : MatrixProduct {
 mlir::FailureOr<ConvProduct> buildConvProduct(TileBuilder &builder,
                                               ck::ConvOp op,
                                               const ConvSchedule &schedule);
+
+// The parts of that, which the packed variant shares.
+
+inline tile::Dims range(int64_t first, int64_t end) {
+  return llvm::to_vector<4>(llvm::seq(first, end));
+}
+
+/// Merges the listed dimensions into one that takes the place of `first`.
+mlir::Value mergeRange(TileBuilder &builder, mlir::Value view, int64_t first,
+                       const tile::Dims &order);
+
+/// Whether the channels of an image or a filter lie closer than its pixels.
+bool hasChannelsLast(TileBuilder &builder, mlir::Value view);
+
+/// Splits an axis of the input, at dimension `3 + 2 * axis`, into the outputs
+/// and the taps.
+mlir::Value slideFilter(TileBuilder &builder, ck::ConvOp op, mlir::Value view,
+                        int64_t axis);
+
+/// The product for `operands`, which have the op's axes but may group the
+/// channels differently. `channelsLast` makes K run over the channels fastest.
+ConvProduct gatherPatches(TileBuilder &builder, ck::ConvOp op,
+                          const MatrixProduct &operands,
+                          const ConvSchedule &schedule, bool channelsLast);
 
 } // namespace ckc

@@ -10,20 +10,15 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Schedules.h"
+#include "Packed/Packed.h"
+#include "Sliding/Sliding.h"
 
 using namespace mlir;
 using namespace ckc::tile;
 
 namespace ckc {
 
-static Dims range(int64_t first, int64_t end) {
-  return llvm::to_vector<4>(llvm::seq(first, end));
-}
-
-/// Merges the listed dimensions into one that stands at `first`.
-static Value mergeRange(TileBuilder &b, Value view, int64_t first,
-                        const Dims &order) {
+Value mergeRange(TileBuilder &b, Value view, int64_t first, const Dims &order) {
   SmallVector<Dims> merged;
   for (int64_t dim = 0; dim < b.rankOf(view); ++dim)
     if (dim == first)
@@ -33,23 +28,33 @@ static Value mergeRange(TileBuilder &b, Value view, int64_t first,
   return b.merge(view, merged);
 }
 
+bool hasChannelsLast(TileBuilder &b, Value view) {
+  return llvm::all_of(range(3, b.rankOf(view)), [&](int64_t dim) {
+    return b.analysis.sizes(view)[dim] == 1 ||
+           b.analysis.typicalStride(view, 2) <
+               b.analysis.typicalStride(view, dim);
+  });
+}
+
+Value slideFilter(TileBuilder &b, ck::ConvOp op, Value view, int64_t axis) {
+  int64_t dim = 3 + 2 * axis;
+  view = PadOp::create(b, view, dim,
+                       Mixed{op.getPadLeft()[axis], op.getPadRight()[axis]});
+  return EmbedOp::create(
+      b, view, dim,
+      getAsOpFoldResult(
+          ValueRange{b.size(op.getC(), 3 + axis), b.size(op.getB(), 3 + axis)}),
+      Mixed{op.getStrides()[axis], op.getDilations()[axis]});
+}
+
 namespace {
 
 class ConvViews {
 public:
-  ConvViews(TileBuilder &b, ck::ConvOp op, const ConvSchedule &schedule)
-      : b(b), op(op), schedule(schedule), spatial(b.rankOf(op.getA()) - 3) {
-    // K runs over the channels fastest if the input's or the filter's memory
-    // does. A channels-first input has narrow loads in any order.
-    auto hasChannelsLast = [&](Value view) {
-      return llvm::all_of(range(3, 3 + spatial), [&](int64_t dim) {
-        return b.analysis.sizes(view)[dim] == 1 ||
-               b.analysis.typicalStride(view, 2) <
-                   b.analysis.typicalStride(view, dim);
-      });
-    };
-    channelsLast = hasChannelsLast(op.getA()) || hasChannelsLast(op.getB());
-  }
+  ConvViews(TileBuilder &b, ck::ConvOp op, const ConvSchedule &schedule,
+            bool channelsLast = false)
+      : b(b), op(op), schedule(schedule), spatial(b.rankOf(op.getA()) - 3),
+        channelsLast(channelsLast) {}
 
   LogicalResult checkSizes() {
     TileBuilder::Values rows = b.sizes(op.getC()), depth = b.sizes(op.getB());
@@ -73,25 +78,33 @@ public:
   }
 
   int64_t fastestTaps() {
+    return channelsLast ? 1 : std::max<int64_t>(1, countTaps());
+  }
+
+  /// Where strided windows overlap, the taps that share an input are far apart
+  /// in K, and the tiles in flight cover more input than L2 holds. The loop
+  /// then visits all taps for one step's channels before it takes the next.
+  int64_t depthParts() {
+    constexpr int64_t kLineBytes = 128;
     Exprs sizes = b.analysis.sizes(op.getB());
-    Expr taps = llvm::product_of(ArrayRef(sizes).drop_front(3), Expr(1));
-    return channelsLast ? 1
-                        : std::max<int64_t>(1, taps.asConstant().value_or(1));
+    int64_t channels = sizes[2].asConstant().value_or(0);
+    bool isStrided = llvm::any_of(op.getStrides(), [](OpFoldResult stride) {
+      return getConstantIntValue(stride) > 1;
+    });
+    if (!isStrided || !channelsLast || !hasChannelsLast(b, op.getA()) ||
+        schedule.isBlocked() || channels <= schedule.blockK ||
+        getByteCount(b.elementOf(op.getA()), schedule.blockK) < kLineBytes ||
+        channels % schedule.blockK != 0)
+      return 1;
+    return std::max<int64_t>(1, countTaps());
   }
 
   Value input(Value view) {
     Dims order = {0, 1}, taps;
     for (int64_t i = 0; i < spatial; ++i) {
-      int64_t dim = 3 + 2 * i;
-      view = PadOp::create(b, view, dim,
-                           Mixed{op.getPadLeft()[i], op.getPadRight()[i]});
-      view = EmbedOp::create(
-          b, view, dim,
-          getAsOpFoldResult(
-              ValueRange{b.size(op.getC(), 3 + i), b.size(op.getB(), 3 + i)}),
-          Mixed{op.getStrides()[i], op.getDilations()[i]});
-      order.push_back(dim);
-      taps.push_back(dim + 1);
+      view = slideFilter(b, op, view, i);
+      order.push_back(3 + 2 * i);
+      taps.push_back(4 + 2 * i);
     }
     order.push_back(2);
     order.append(taps);
@@ -107,6 +120,14 @@ public:
   }
 
 private:
+  /// Zero if the number is not fixed.
+  int64_t countTaps() {
+    Exprs sizes = b.analysis.sizes(op.getB());
+    return llvm::product_of(ArrayRef(sizes).drop_front(3), Expr(1))
+        .asConstant()
+        .value_or(0);
+  }
+
   /// A tile's size along the images and each spatial dimension.
   Dims box() const {
     Dims sizes(1 + spatial, 1);
@@ -165,22 +186,39 @@ private:
 
 } // namespace
 
-FailureOr<ConvProduct> buildConvProduct(TileBuilder &b, ck::ConvOp op,
-                                        const ConvSchedule &schedule) {
-  ConvViews views(b, op, schedule);
-  if (failed(views.checkSizes()))
-    return failure();
-  ConvProduct product = {getOperands(op), views.fastestTaps()};
+ConvProduct gatherPatches(TileBuilder &b, ck::ConvOp op,
+                          const MatrixProduct &operands,
+                          const ConvSchedule &schedule, bool channelsLast) {
+  ConvViews views(b, op, schedule, channelsLast);
+  ConvProduct product = {operands, views.fastestTaps()};
+  product.depthParts = views.depthParts();
   product.a.transform([&](Value view) { return views.input(view); });
   product.b.transform([&](Value view) { return views.filter(view); });
   product.c.transform([&](Value view) { return views.output(view); });
   return product;
 }
 
+FailureOr<ConvProduct> buildConvProduct(TileBuilder &b, ck::ConvOp op,
+                                        const ConvSchedule &schedule) {
+  if (failed(ConvViews(b, op, schedule).checkSizes()))
+    return failure();
+  // K runs over the channels fastest if the input's or the filter's memory
+  // does. A channels-first input has narrow loads in any order.
+  return gatherPatches(b, op, getOperands(op), schedule,
+                       hasChannelsLast(b, op.getA()) ||
+                           hasChannelsLast(b, op.getB()));
+}
+
 LogicalResult ck::ConvOp::buildLaunches(TileBuilder &b) {
   FailureOr<ConvSchedule> schedule = getCompleteSchedule<ConvSchedule>(*this);
   if (failed(schedule))
     return failure();
+  if (schedule->isSliding() || schedule->isPacked()) {
+    if (failed(ConvViews(b, *this, *schedule).checkSizes()))
+      return failure();
+    return schedule->isSliding() ? launchSliding(b, *this, *schedule)
+                                 : launchPacked(b, *this, *schedule);
+  }
   FailureOr<ConvProduct> product = buildConvProduct(b, *this, *schedule);
   return failed(product) ? failure() : tileProduct(b, *product, *schedule);
 }

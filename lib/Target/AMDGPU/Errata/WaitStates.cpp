@@ -44,6 +44,11 @@ StringRef operationOf(const MachineInstr &mfma) {
   return name;
 }
 
+bool isExactF32(const MachineInstr &mfma) {
+  StringRef name = operationOf(mfma);
+  return name.ends_with("F32") && !name.ends_with("XF32");
+}
+
 void insertNops(MachineInstr &before, int count) {
   constexpr int kLongestNop = 8;
   for (; count > 0; count -= kLongestNop)
@@ -151,8 +156,7 @@ void insertWaitStates(MachineFunction &function, const Errata &errata) {
       else if (isMfma(producer))
         protectMfma(producer,
                     static_cast<int>(model.computeInstrLatency(&producer)),
-                    operationOf(producer).ends_with("F32") ? errata.f32Mfma
-                                                           : errata.mfma);
+                    isExactF32(producer) ? errata.f32Mfma : errata.mfma);
     }
   }
 }

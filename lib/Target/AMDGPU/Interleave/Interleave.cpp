@@ -32,7 +32,8 @@ constexpr int64_t kSpareRegisters = 32;
 
 static double cyclesOf(tile::MmaOp mma, const Target &target) {
   DataType type = tile::getDataType(mma.getAType()).value_or(DataType::F32);
-  for (const MatrixInstruction &row : target.instructionsFor(type))
+  for (const MatrixInstruction &row :
+       target.instructionsFor(type, Precision::Tf32))
     if (row.size == mma.getShape()[0] && row.k == mma.getShape()[2])
       return static_cast<double>(row.cycles);
   return 1;
@@ -146,7 +147,16 @@ static void schedule(Block &block, const Target &target, int64_t registers) {
   BlockGraph graph(block);
   if (!graph.matrix.empty() && isa<scf::ForOp>(block.getParentOp()))
     return scheduleLoop(graph, target, registers);
-  reorder(graph, graph.order({placeMemory(graph, {target, 1, 0, 0})}));
+  SmallVector<unsigned> order =
+      graph.order({placeMemory(graph, {target, 1, 0, 0})});
+  // Arithmetic that waits for its first use keeps its operands alive. Where
+  // many loads go into a few sums, the program's own order needs far less.
+  constexpr int64_t kManyRegisters = 128;
+  if (int64_t peak = graph.matrix.empty() ? graph.peakRegisters(order) : 0;
+      peak > kManyRegisters && graph.peakRegisters(llvm::to_vector(
+                                   llvm::seq<unsigned>(order.size()))) < peak)
+    return;
+  reorder(graph, order);
 }
 
 /// The registers that a wave of the kernel can use.

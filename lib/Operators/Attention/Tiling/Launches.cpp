@@ -1,4 +1,4 @@
-//===- Tiling.cpp - The tile program of attention -------------------------===//
+//===- Launches.cpp - The tile program of attention -----------------------===//
 //
 // This is FlashAttention's online softmax. A workgroup takes a block of query
 // rows through the blocks of keys that they can see. For each row it keeps the
@@ -7,7 +7,9 @@
 // score reaches memory.
 //
 // When the keys are split, each split writes those three to the workspace, and
-// a second launch combines them.
+// a second launch combines them. Under `skip=ends`, an earlier launch counts
+// the keys at either end that the score's fusion hides from a whole block of
+// rows.
 //
 // A probability depends on a score's difference from the maximum. Scaling large
 // scores before subtracting, or passing an LSE between launches, would round
@@ -17,10 +19,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Schedules.h"
+#include "HiddenKeys.h"
 
-#include "lib/Operators/Common/Tiling/TileBuilder.h"
+#include "lib/Operators/Attention/Schedules.h"
 
+#include <bit>
 #include <numbers>
 
 using namespace mlir;
@@ -81,6 +84,8 @@ public:
         failed(b.limit(keys, kMaxLength, "the number of keys")))
       return failure();
 
+    if (schedule.skipsEnds() && failed(launchScan()))
+      return failure();
     if (schedule.splits == 1) {
       launchAttention(std::nullopt);
       return success();
@@ -201,6 +206,18 @@ private:
                                  b.toI32(b.index(headsPerTile)));
   }
 
+  /// The keys at the start (0) or the end (1) that the score's fusion hides
+  /// from every row of the block.
+  Value readHiddenCount(int side) {
+    Value counts = hiddenCounts, least = keys.length;
+    for (Value at : {entry, b.div(firstHead, headsPerTile),
+                     b.div(row, schedule.blockM), b.index(side)})
+      counts = b.select(counts, 0, at);
+    for (int64_t strip = 0; strip < strips; ++strip)
+      least = readClamped(counts, b.index(strip), b.index(0), least);
+    return least;
+  }
+
   /// Finds the keys that some row of the block sees, and those that all do.
   void findVisibleKeys() {
     Value rows = b.mul(queries.length, headsPerTile), zero = b.index(0);
@@ -217,6 +234,11 @@ private:
     if (Value right = windowEdge(1)) {
       visibleTo = b.max(b.min(b.add(b.add(bottom, right), 1), visibleTo), zero);
       unmaskedTo = b.min(b.add(b.add(top, right), 1), unmaskedTo);
+    }
+    if (hiddenCounts) {
+      visibleFrom = b.max(readHiddenCount(0), visibleFrom);
+      visibleTo =
+          b.min(b.max(b.sub(keys.length, readHiddenCount(1)), zero), visibleTo);
     }
     if (op.getQueryStarts())
       visibleTo =
@@ -391,7 +413,12 @@ private:
     }
     if (deferredScale())
       return scores;
+    return fuse(score, b.map<arith::MulFOp>(scores, op.getScale()), firstKey);
+  }
 
+  /// Applies a fusion that has the axes of the scores to a block of them.
+  Value fuse(const Fusion &fusion, Value scores, Value firstKey) {
+    int64_t m = b.shapeOf(scores)[0], n = b.shapeOf(scores)[1];
     auto coordinate = [&](int64_t axis) -> Value {
       if (axis == 0)
         return b.toI32(entry);
@@ -407,8 +434,7 @@ private:
     auto extent = [&](int64_t axis) {
       return Values{entries, heads, queries.length, keys.length}[axis];
     };
-    return b.fuse(score, b.map<arith::MulFOp>(scores, op.getScale()),
-                  {row, firstKey}, {coordinate, extent});
+    return b.fuse(fusion, scores, {row, firstKey}, {coordinate, extent});
   }
 
   /// The new row maximum. With lazy rescaling it moves only once a score
@@ -495,10 +521,80 @@ private:
     return b.max(b.ceilDiv(b.size(op.getO(), 3), size), 1);
   }
 
+  /// Fills `hiddenCounts`. Entries, heads and rows that share a mask share its
+  /// counts too.
+  LogicalResult launchScan() {
+    HidingCondition condition(op);
+    const Target *target = getTarget(op);
+    if (!target)
+      return failure();
+    if (!condition.selectsKeys(b.analysis))
+      return b.emitError("skip=ends needs a fusion that can hide keys");
+    std::array<bool, 3> varies;
+    for (int64_t axis : {0, 1, 2})
+      varies[axis] = condition.variesAlong(b.analysis, axis);
+    varies[0] |= op.getQueryStarts() || op.getKeyStarts() || op.getKeyLengths();
+    varies[2] |= varies[1] && headsPerTile > 1;
+    // A mask for each head gives many workgroups, which should be light. Any
+    // other gives few, so each takes only a strip of a block's rows.
+    constexpr int64_t kStrips = 4, kLeastRows = 8;
+    if (varies[2] && !varies[1] &&
+        schedule.blockM % (kStrips * kLeastRows) == 0)
+      strips = kStrips;
+    int64_t threads = varies[1] ? 128 : 256;
+    Values all = {entries, b.div(heads, headsPerTile), countRowBlocks()}, own;
+    for (auto [size, isOwn] : llvm::zip(all, varies))
+      own.push_back(isOwn ? size : b.min(size, b.index(1)));
+    own.append({b.index(2), b.index(strips)});
+    Value counts = hiddenCounts = b.workspace(own, b.getI32Type());
+    for (int64_t axis : {0, 1, 2})
+      if (!varies[axis])
+        hiddenCounts =
+            b.repeat(b.select(hiddenCounts, axis, b.index(0)), axis, all[axis]);
+
+    OpBuilder::InsertionGuard guard(b);
+    Schedule launch;
+    launch.waves = threads / target->waveSize;
+    Values point(llvm::reverse(b.launch(Values(llvm::reverse(own)), launch)));
+    enter(point[1], point[0]);
+    findKeys();
+    int64_t rows = varies[2] ? schedule.blockM / strips : 1;
+    row = b.add(b.mul(point[2], schedule.blockM), b.mul(point[4], rows));
+    Value count =
+        scanRows(condition, rows, threads, b.less(b.index(0), point[3]));
+    for (Value at : ArrayRef(point).drop_back())
+      counts = b.select(counts, 0, at);
+    StoreOp::create(b, b.splat(count, 1), counts, point.back());
+    return success();
+  }
+
+  Value scanRows(HidingCondition &condition, int64_t rows, int64_t threads,
+                 Value isFromEnd) {
+    // A step waits for memory, so it takes as many keys as the lanes can hold.
+    constexpr int64_t kLoadsPerLane = 8, kMostPerLoad = 8, kLeastStep = 16,
+                      kMostStep = 2048;
+    int64_t elements =
+        threads * kLoadsPerLane *
+        std::min(condition.accessWidth(b.analysis), kMostPerLoad);
+    int64_t step = std::clamp<int64_t>(
+        std::bit_floor<uint64_t>(elements / rows), kLeastStep, kMostStep);
+    auto isHidden = [&](Shape shape, Value firstKey) {
+      return fuse({&condition.region, score.inputs},
+                  b.zeros(shape, b.getF32Type()), firstKey);
+    };
+    Value end = b.toI32(b.mul(queries.length, headsPerTile));
+    Value hasRow = b.less(iota(rows, row, 0), b.splat(end, rows));
+    return countHiddenKeys(b, {isHidden, hasRow, step, keys.length, isFromEnd});
+  }
+
+  Value countRowBlocks() {
+    return b.ceilDiv(b.mul(mostQueries, headsPerTile), schedule.blockM);
+  }
+
   void launchAttention(const std::optional<Softmax> &partial) {
     OpBuilder::InsertionGuard guard(b);
     int64_t m = schedule.blockM, n = schedule.blockN;
-    Value rowBlocks = b.ceilDiv(b.mul(mostQueries, headsPerTile), m);
+    Value rowBlocks = countRowBlocks();
     ValueRange point = b.launch({rowBlocks, columnBlocks(schedule.blockV),
                                  b.index(schedule.splits),
                                  b.div(heads, headsPerTile), entries},
@@ -580,6 +676,11 @@ private:
   Value entries, heads, headsPerKvHead, mostQueries;
   /// The query heads in one tile.
   int64_t headsPerTile = 1;
+  /// `[entries, blocks of heads, blocks of rows, 2, strips]`: the keys that the
+  /// score's fusion hides at the start and at the end, from each strip of a
+  /// block's rows. Null without `skip=ends`.
+  Value hiddenCounts;
+  int64_t strips = 1;
 
   // The current workgroup's share.
   Value entry, firstHead, row, column;

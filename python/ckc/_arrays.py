@@ -14,9 +14,11 @@ import ml_dtypes
 import numpy as np
 
 from ckc._errors import ArgumentTypeError, DeviceError, InputError
+from ckc._symbolic import Symbolic
 from ckc._types import STORED, resolve
 
-Shape = tuple[int, ...]
+#: Integers, or `Symbolic` sizes.
+Shape = tuple[Any, ...]
 
 MAX_SIZE = 2**31 - 1
 #: The largest alignment, in bytes, that any kernel can make use of.
@@ -31,7 +33,7 @@ _DLPACK_HOST = 1
 class TensorSpec:
     """Stands for a packed array in `ckc.compile`.
 
-    For a `@ckc.kernel`, a size may be a name, and is then given at run time.
+    A size may be a name, and is then given at run time.
     """
 
     shape: Sequence[int | str]
@@ -224,16 +226,30 @@ def _from_dlpack(name: str, array: Any, torch: Any) -> Any:
 
 
 def layout_of(name: str, array: Any) -> Layout:
-    """The layout of an array, or of a `TensorSpec` with fixed sizes."""
+    """The layout of an array or a `TensorSpec`. A layout may stand for an array too."""
+    if isinstance(array, Layout):
+        return array
     if not isinstance(array, TensorSpec):
         return layout_from(name, inspect(name, array)[0])
-    shape = tuple(size for size in array.shape if isinstance(size, int) and 0 <= size <= MAX_SIZE)
-    if len(shape) != len(array.shape):
-        raise InputError(
-            f"'{name}' has shape {array.shape}, but needs fixed sizes from 0 to {MAX_SIZE}. "
-            "For sizes given at run time, compile a problem such as 'gemm --m dyn --n 8 --k 8'"
-        )
+    for size in array.shape:
+        is_name = isinstance(size, str) and size.isascii() and size.isidentifier()
+        if not is_name and not (isinstance(size, int) and 0 <= size <= MAX_SIZE):
+            raise InputError(
+                f"'{name}' has shape {array.shape}, but each size must be a name, or an integer "
+                f"from 0 to {MAX_SIZE}"
+            )
+    shape = tuple(Symbolic.named(size) if isinstance(size, str) else size for size in array.shape)
     return Layout.packed(resolve(array.dtype), shape)
+
+
+def tensor_maker(layout: Layout, place: int) -> Callable[[], Any]:
+    """Returns a function that makes a tensor, and runs no Python."""
+    torch = sys.modules["torch"]
+    dtype = getattr(torch, STORED[layout.dtype])
+    device = torch.device("cpu") if place == TORCH_HOST else torch.device("cuda", place)
+    return functools.partial(
+        torch.empty_strided, layout.shape, layout.strides, dtype=dtype, device=device
+    )
 
 
 def allocator(layout: Layout, place: int) -> Callable[[], tuple[Any, int]]:
@@ -249,12 +265,10 @@ def allocator(layout: Layout, place: int) -> Callable[[], tuple[Any, int]]:
 
         return make_array
 
-    torch = sys.modules["torch"]
-    torch_dtype = getattr(torch, name)
-    device = torch.device("cpu") if place == TORCH_HOST else torch.device("cuda", place)
+    empty = tensor_maker(layout, place)
 
     def make_tensor() -> tuple[Any, int]:
-        tensor = torch.empty_strided(shape, layout.strides, dtype=torch_dtype, device=device)
+        tensor = empty()
         return tensor, tensor.data_ptr()
 
     return make_tensor

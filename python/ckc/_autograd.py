@@ -17,13 +17,13 @@ import torch
 from ckc import _devices, _native, _operands, _operators, _row_calls
 from ckc._arrays import has_tangent
 from ckc._compiled import Schedule
-from ckc._operands import Flags
+from ckc._problems import Flags, tensors_of
 
 
 def _solve(role: str, like: Any, flags: Flags, known: Mapping[str, Any]) -> Any:
     """Computes `x`, `w` or `y` from the other two, with the type and the layout of `like`."""
     operator = "conv" if role == "y" else _native.gradient_operator("conv", role)
-    roles = [name.removeprefix("d") for name, _, _ in _native.problem_tensors(operator, flags)]
+    roles = [name.removeprefix("d") for name, _, _ in tensors_of(operator, flags)]
     operands = {name: known[name] for name in roles[:2]}
     # After an `out_dtype`, the gradient may not fit the other operand's type.
     if len({each.dtype for each in operands.values()}) > 1:
@@ -84,7 +84,7 @@ def record(
     flags = describe(tuple(x.shape), tuple(w.shape), *geometry)
     if is_transposed:
         # With much output padding, `x` is smaller than the problem's `y`. Zeros make up the rest.
-        _, (_groups, _images, _channels, *pixels), _ = _native.problem_tensors("conv", flags)[-1]
+        _, (_groups, _images, _channels, *pixels), _ = tensors_of("conv", flags)[-1]
         if x.shape[-len(pixels) :] != tuple(pixels):
             missing = [n - has for n, has in zip(pixels[::-1], x.shape[::-1], strict=False)]
             x = torch.nn.functional.pad(x, [n for more in missing for n in (0, more)])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextvars
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -57,6 +56,4 @@ def compile(
             f"cannot compile a {type(source).__name__}; pass a problem, IR, an operator of ckc, "
             "or a function marked @ckc.kernel"
         )
-    context = contextvars.copy_context()
-    context.run(_operators.is_compiling.set, True)
-    return CompiledKernel(context.run(source, *args, **kwargs, schedule=text), target)
+    return CompiledKernel(_operators.unit_of(source, *args, **kwargs, schedule=text), target)

@@ -45,8 +45,14 @@ class Unit:
         source = _native.Source(self.text, self.name)
         return _native.compile(source, target, self.schedule, keep_stages, self.tuned_as)
 
+    def is_tuned(self, target: str) -> bool:
+        """Whether the tuning file that is in use knows the program."""
+        path = os.fsencode(os.environ["CKC_TUNING"])
+        sources = [_native.Source(text, self.name) for text in (self.text, self.tuned_as) if text]
+        return any(_native.find_trials(path, source, target) for source in sources)
+
     def plan(self) -> Plan:
-        """The plan of a traced function whose sizes are all fixed."""
+        """The plan of a traced function, without the values of its sizes."""
         return Plan(self.parameters, {}, functools.partial(_load, self))
 
 
@@ -163,7 +169,7 @@ class CompiledKernel:
             else:
                 raise ArgumentTypeError(f"'{name}' is {value!r}, but the kernel takes {type}")
         key = self, *sizes.items()
-        results = dispatch(key, arguments, lambda found: self._plan({*given}, found, sizes))
+        results = dispatch(key, arguments, lambda found, _: self._plan({*given}, found, sizes))
         return results[0] if len(results) == 1 else tuple(results) or None
 
     def _positions(self, args: Sequence[Any]) -> list[str]:

@@ -2,12 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from ckc import _devices, _native
-from ckc._arrays import NUMPY, TORCH_HOST, Facts, Layout, allocator, inspect, layout_from
+from ckc._arrays import (
+    NUMPY,
+    TORCH_HOST,
+    Facts,
+    Layout,
+    allocator,
+    inspect,
+    layout_from,
+    tensor_maker,
+)
 from ckc._devices import Device
 from ckc._errors import DeviceError, InputError
 from ckc._trace import Parameter
@@ -24,15 +35,20 @@ class Plan(NamedTuple):
     load: Callable[[Device], _native.Executable]
     #: The target that the program is already compiled for.
     target: str | None = None
+    #: For a program with open sizes: makes the plan to use if it refuses these.
+    fixed: Callable[[], Plan] | None = None
 
 
-class _Call:
-    def __init__(self, plan: Plan, facts: Mapping[str, Facts]) -> None:
-        self.place = _common_place(facts)
+class Call:
+    """A program, ready to run on arrays that have certain facts."""
+
+    def __init__(self, plan: Plan, facts: Mapping[str, Facts], place: int) -> None:
+        self.place = place
         self.names = [parameter.name for parameter in plan.parameters]
         self.sizes = plan.sizes
         written = {p.name: p.layout(plan.sizes) for p in plan.parameters if p.written}
-        self.outputs = [(n, allocator(x, self.place)) for n, x in written.items() if n not in facts]
+        self.results = {name: x for name, x in written.items() if name not in facts}
+        self.outputs = [(name, allocator(x, self.place)) for name, x in self.results.items()]
         #: The arguments that are written, and that autograd may have saved.
         self.mutated = [name for name in written if name in facts and facts[name].place != NUMPY]
         self.launcher = None
@@ -66,14 +82,52 @@ class _Call:
         self.launcher.launch(ordered, 0 if workspace is None else workspace.data_ptr(), stream)
         return results
 
+    def for_table(self, tensors: Sequence[str], floats: Mapping[str, Any]) -> _native.PreparedCall:
+        """The same call for a `CallTable`, whose arguments hold the named tensors in this order."""
+        numbers = {name: number for number, name in enumerate([*tensors, *self.results])}
+        values = [0 if n in numbers else floats.get(n, self.sizes.get(n)) for n in self.names]
+        pointers = [(index, numbers[n]) for index, n in enumerate(self.names) if n in numbers]
+        makers = [tensor_maker(layout, self.place) for layout in self.results.values()]
+        workspace = stream = None
+        if self.place > TORCH_HOST:
+            get_stream = sys.modules["torch"]._C._cuda_getCurrentRawStream
+            stream = functools.partial(get_stream, self.place)
+            if self.workspace_bytes:
+                workspace = tensor_maker(Layout("u8", (self.workspace_bytes,), (1,)), self.place)
+        return _native.PreparedCall(self.launcher, values, pointers, makers, workspace, stream)
+
+
+class _Prepared(Exception):
+    """Carries a call and its values out of an operator, in place of running it."""
+
+
+_is_preparing: ContextVar[bool] = ContextVar("ckc.is_preparing", default=False)
+
+
+def prepare(function: Callable[[], Any], tensors: Sequence[str]) -> Any:
+    """Gives a `CallTable` what it wants for `function`, which calls one operator.
+
+    That is a prepared call, or the function's result if a tensor has to be copied first.
+    """
+    token = _is_preparing.set(True)
+    try:
+        return function()
+    except _Prepared as prepared:
+        call, values = prepared.args
+        return call.for_table(tensors, values)
+    finally:
+        _is_preparing.reset(token)
+
+
+def device_at(place: int, target: str | None = None) -> Device:
+    """Where arrays in this place run. `target` matters only to those on the host."""
+    return _devices.torch_gpu(place) if place > TORCH_HOST else _devices.choose(target=target)
+
 
 def _launcher(plan: Plan, place: int) -> _native.Launcher:
-    if place > TORCH_HOST:
-        executable = plan.load(_devices.torch_gpu(place))
-    else:
-        device = _devices.choose(target=plan.target)
-        executable = plan.load(device)
-        device._announce()
+    device = device_at(place, plan.target)
+    executable = plan.load(device)
+    device._announce()
     values = [0.0 if p.type == "f32" else plan.sizes.get(p.name, 0) for p in plan.parameters]
     return _native.Launcher(executable, values)
 
@@ -86,18 +140,18 @@ def _common_place(facts: Mapping[str, Facts]) -> int:
     return max((each.place for each in facts.values()), default=NUMPY)
 
 
-_calls: dict[Hashable, _Call] = {}
+_calls: dict[Hashable, Call] = {}
 
 
 def dispatch(
     key: Hashable | None,
     arguments: Mapping[str, Any],
-    make_plan: Callable[[Mapping[str, Layout]], Plan],
+    make_plan: Callable[[Mapping[str, Layout], int], Plan],
 ) -> list[Any]:
     """Runs a program on arrays and numbers, and returns the arrays that it allocated.
 
-    `make_plan` gets the arrays' layouts. Its result is cached under those and `key`, which must
-    cover all else that it depends on. A key of None turns the cache off.
+    `make_plan` gets the arrays' layouts and place. Its result is cached under those and `key`,
+    which must cover all else that it depends on. A key of None turns the cache off.
     """
     described: list[Any] = [key, _devices.entered.get()]
     values = {}
@@ -114,11 +168,20 @@ def dispatch(
     if call is None:
         facts = {name: Facts(*fields) for name, fields in described[2:] if fields}
         layouts = {name: layout_from(name, each) for name, each in facts.items()}
-        call = _Call(make_plan(layouts), facts)
+        place = _common_place(facts)
+        plan = make_plan(layouts, place)
+        try:
+            call = Call(plan, facts, place)
+        except InputError:
+            if plan.fixed is None:
+                raise
+            call = Call(plan.fixed(), facts, place)
         if len(_calls) >= _MAX_CALLS:
             _calls.clear()
         if key is not None:
             _calls[whole_key] = call
+    if _is_preparing.get() and all(owners[name] is arguments[name] for name in owners):
+        raise _Prepared(call, values)
     for name in call.mutated:
         sys.modules["torch"].autograd.graph.increment_version(owners[name])
     return call.run(values)

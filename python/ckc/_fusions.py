@@ -34,22 +34,37 @@ class Int64(int):
 
 
 class Steps(NamedTuple):
-    """An epilogue as a JSON list of steps, such as `[["add", "acc", "x0"]]`.
+    """A fusion as a JSON list of steps, such as `[["add", "acc", "x0"]]`.
 
     A step is a function's name and its operands: numbers, `acc`, the inputs `x0`, `x1`, ..., and
     the results `s0`, `s1`, ... of earlier steps. The last step gives the result. The text is all
     that it depends on, so it need not be traced at every call.
+
+    As a `score_mod`, it also has the coordinates `b`, `h`, `i` and `j`. The step `index` reads a
+    table, and `astype` converts to the type that its second operand names.
     """
 
     text: str
 
-    def __call__(self, acc: Value, **values: Any) -> Any:
-        result = values["acc"] = acc
+    def __call__(
+        self, acc: Value, b: Any = None, h: Any = None, i: Any = None, j: Any = None, **values: Any
+    ) -> Any:
+        result = acc
+        values |= {"acc": acc, "b": b, "h": h, "i": i, "j": j}
         for index, (name, *operands) in enumerate(json.loads(self.text)):
-            function = _ACTIVATIONS.get(name) or FUNCTIONS[name]
-            result = function(*(values[x] if isinstance(x, str) else x for x in operands))
+            if name == "astype":
+                result = convert(values.get(operands[0], operands[0]), operands[1])
+            else:
+                function = _read if name == "index" else _ACTIVATIONS.get(name) or FUNCTIONS[name]
+                result = function(*(values[x] if isinstance(x, str) else x for x in operands))
             values[f"s{index}"] = result
         return result
+
+
+def _read(table: Any, *indices: Any) -> Any:
+    """As in PyTorch, a negative index counts from the end."""
+    pairs = zip(indices, table.shape, strict=True)
+    return table[tuple(tile.where(index < 0, index + size, index) for index, size in pairs)]
 
 
 def _declare_numbers(trace: Trace, numbers: Mapping[str, float]) -> dict[str, Any]:
@@ -180,7 +195,7 @@ def score(arguments: Arguments, function: Any) -> Fusion | None:
         raise ArgumentTypeError(f"score_mod must be a function, not a {type(function).__name__}")
 
     def coordinate(axis: int, extent: int) -> Value:
-        bounds = 0, max(extent - 1, 0)
+        bounds = 0, max(extent - 1, 0) if isinstance(extent, int) else INT_MAX - 1
         return apply("ck.coordinate", "i32", axes=(), bounds=bounds, axis=str(axis))
 
     def body(score: Value, named: dict[str, Any]) -> Any:

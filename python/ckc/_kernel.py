@@ -7,7 +7,9 @@ import functools
 import inspect
 import itertools
 import os
+import sys
 import traceback
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from types import FunctionType
@@ -33,6 +35,9 @@ class _Traced(NamedTuple):
     sizes: dict[str, int]
 
 
+by_identity: weakref.WeakValueDictionary[str, KernelFunction] = weakref.WeakValueDictionary()
+
+
 class KernelFunction:
     """A function that is traced into a program for the arguments that it is called with."""
 
@@ -41,6 +46,9 @@ class KernelFunction:
             raise ArgumentTypeError("@ckc.kernel goes on a function")
         functools.update_wrapper(self, function)
         self._function = function
+        #: What a graph of PyTorch's holds in place of the kernel.
+        self._identity = str(id(self))
+        by_identity[self._identity] = self
         self._signature = inspect.signature(function)
         self._names = tuple(self._signature.parameters)
         for parameter in self._signature.parameters.values():
@@ -49,12 +57,17 @@ class KernelFunction:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Runs the kernel. Called from another kernel, it is inlined."""
+        torch = sys.modules.get("torch")
+        if hasattr(torch, "compiler") and torch.compiler.is_dynamo_compiling():  # type: ignore[union-attr]
+            from ckc._torch import kernels
+
+            return kernels.record(self, args, kwargs)
         if is_tracing():
             return traceable(self._function)(*args, **kwargs)
         arguments, constants = self._sort(args, kwargs)
         traced = self._trace(arguments, constants, fixes_sizes=False)
 
-        def plan(_: object) -> Plan:
+        def plan(*_: object) -> Plan:
             unit = self._build(traced, "")
             if os.environ.get("CKC_TUNING"):
                 # A tuning file knows a kernel by its sizes, as `ckc.compile` gives it.

@@ -7,25 +7,23 @@ The operator's own description, in lib/Operators, builds the op.
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from ckc import _native
 from ckc._arrays import MAX_SIZE, Layout, Shape
 from ckc._errors import ArgumentTypeError, InputError
-from ckc._trace import Fusion, Handle, OperatorCall, Parameter
+from ckc._problems import Flags, tensors_of
+from ckc._symbolic import Symbolic, typical
+from ckc._trace import Fusion, Handle, OperatorCall, Parameter, current, emit
 from ckc._types import is_float, is_float8, resolve
 from ckc._values import constant
 from ckc._views import View, view_of
 
 #: For each axis of a view, the axes of the array that it runs over.
 Merges = Sequence[Sequence[int]]
-#: A problem's flags, without their dashes.
-Flags = Mapping[str, str]
 
 
 class Arguments(NamedTuple):
@@ -70,7 +68,7 @@ class Arguments(NamedTuple):
         dtype = resolve(self.out_dtype or ("i32" if product == "i8" else product), "out_dtype")
         is_given = "out" in self.layouts or "out" in self.numbers
         out = self.array("out") if is_given else Layout.packed(dtype, shape, order)
-        if out.shape != shape:
+        if out.shape != shape and not _require_equal(out.shape, shape):
             raise InputError(f"'out' has shape {out.shape}, but the result has {shape}")
         if out.dtype == "bool" or (self.out_dtype and dtype != out.dtype):
             raise ArgumentTypeError(f"the result cannot be {out.dtype}; check out and out_dtype")
@@ -81,7 +79,9 @@ class Arguments(NamedTuple):
 
         For an array that is written, `result` is the layout that the caller sees.
         """
-        array = Parameter(name, "ptr", *(result or self.array(name)))
+        dtype, *lists, alignment = result or self.array(name)
+        shape, steps = (tuple(n if isinstance(n, int) else str(n) for n in x) for x in lists)
+        array = Parameter(name, "ptr", dtype, shape, steps, alignment)
         array.read, array.written = not result, bool(result)
         flat = [each for axes in merges if (each := layout.flatten(axes))]
         if len(flat) != len(merges):
@@ -89,16 +89,33 @@ class Arguments(NamedTuple):
             merged = view.merge(*filter(None, merges))
             return merged if all(merges) else merged.repeat(0, 1)
         sizes, strides = zip(*flat, strict=True)
-        if max(sizes) > MAX_SIZE:
+        if max(n for n in (0, *sizes) if isinstance(n, int)) > MAX_SIZE:
             raise InputError(f"'{name}' has {max(sizes)} rows in all; the limit is {MAX_SIZE}")
         return view_of(array, sizes, strides)
 
 
+def _require_equal(given: Shape, computed: Shape) -> bool:
+    """Leaves it to the launcher to compare symbolic sizes. False if the shapes cannot agree."""
+    if [*map(typical, given)] != [*map(typical, computed)]:
+        return False
+    for pair in zip(given, computed, strict=True):
+        if pair[0] != pair[1]:
+            sides = [Handle(current().compute(size, "i64")) for size in pair]
+            equal = emit("arith.cmpi", sides, ("i1",), {"predicate": "0 : i64"})
+            emit(
+                "tile.require",
+                [Handle(equal)],
+                (),
+                {"message": '"out must have the shape of the result"'},
+            )
+    return True
+
+
 def _broadcast(what: str, *shapes: Shape) -> Shape:
-    try:
-        return tuple(np.broadcast_shapes(*shapes))
-    except ValueError:
-        raise InputError(f"{what} {' and '.join(map(str, shapes))} do not broadcast") from None
+    axes = [{*sizes} - {1} for sizes in itertools.zip_longest(*map(reversed, shapes), fillvalue=1)]
+    if any(len(sizes) > 1 for sizes in axes):
+        raise InputError(f"{what} {' and '.join(map(str, shapes))} do not broadcast")
+    return tuple(sizes.pop() if sizes else 1 for sizes in reversed(axes))
 
 
 def gemm(arguments: Arguments, fusion: Fusion | None) -> OperatorCall:
@@ -171,6 +188,8 @@ def _geometry(
             f"'x' has shape {x} and 'w' {w}, but they must be (N, C, ...) and "
             f"({filter_axes}, ...), with one to three spatial axes; N may be left out"
         )
+    if any(isinstance(size, Symbolic) for size in w[2:]):
+        raise InputError(f"'w' has shape {w}, but a filter's taps must be fixed")
     rank, (groups,) = len(w) - 2, per_axis("groups", groups, 1, 1)
     stride = per_axis("stride", stride, rank, 1)
     dilation = per_axis("dilation", dilation, rank, 1)
@@ -185,13 +204,13 @@ def conv_flags(x: Shape, w: Shape, stride: Any, padding: Any, dilation: Any, gro
     if w[0] % groups or w[1] * groups != channels or 0 in w[2:]:
         raise InputError(
             f"'w' has shape {w}, but for {channels} input channels in {groups} groups it "
-            f"must be (a multiple of {groups}, {channels / groups:g}, at least one tap)"
+            f"must be (a multiple of {groups}, {channels} / {groups}, at least one tap)"
         )
     left, right = _padding(padding, spans, stride)
     lists = {"n": batch or [1], "c": [channels], "k": w[:1], "groups": [groups]}
     lists |= {"input": x[-len(spans) :], "filter": w[2:], "stride": stride, "dilation": dilation}
     lists |= {"pad-left": left, "pad-right": right}
-    return {name: "x".join(map(str, each)) for name, each in lists.items()}
+    return {name: tuple(each) for name, each in lists.items()}
 
 
 def conv_transpose_flags(
@@ -228,12 +247,13 @@ def convolve(
 
     The arrays have PyTorch's order of axes, which is that of the problem's default layouts.
     """
-    *inputs, (result, logical_shape, result_axes) = _native.problem_tensors(operator, flags)
+    *inputs, (result, logical_shape, result_axes) = tensors_of(operator, flags)
     first, rank = arguments.array(arguments.operands[0]), len(result_axes) - 2
     shape = tuple(math.prod(logical_shape[axis] for axis in axes) for axes in result_axes)
     # Images may lack the batch axis. A filter, whose first axis holds the groups, has none to lack.
     shape = shape if 0 in result_axes[0] else shape[-len(first.shape) :]
     out = arguments.output(shape, conv_output_order(first.shape, first.strides, rank))
+    shape = out.shape
 
     fused = arguments.fused
     if bias := fused.get("bias"):
@@ -272,7 +292,7 @@ def conv_transpose(arguments: Arguments, fusion: Fusion | None, *geometry: Any) 
 
 
 def conv_gradient(
-    arguments: Arguments, fusion: None, operator: str, *flags: tuple[str, str]
+    arguments: Arguments, fusion: None, operator: str, *flags: tuple[str, Shape]
 ) -> OperatorCall:
     """`flags` are (name, value) pairs, which unlike a dict can be part of a call's cache key."""
     return convolve(arguments, fusion, operator, dict(flags))
@@ -346,6 +366,8 @@ def attention(
     ]
     region = fusion and fusion.declare()
     operands["o"] = arguments.view("out", out if rank > 2 else out.unsqueeze(0), merges, out)
+    if scale is None and isinstance(q.shape[-1], Symbolic):
+        raise InputError("the head size is given at run time, so pass a scale")
     scale = max(q.shape[-1], 1) ** -0.5 if scale is None else float(scale)
     operands["scale"] = constant(scale, "f32")
     flags = {"seq": rows[-1], "dim": q.shape[-1], "mask": _mask(is_causal, window, bottom_right)}

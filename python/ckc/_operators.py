@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,27 +13,37 @@ import numpy as np
 from ckc import _first_spelling, _fusions, _operands
 from ckc._arrays import Layout, Table, layout_of
 from ckc._compiled import Schedule, Unit, spell_schedule
-from ckc._dispatch import dispatch
+from ckc._dispatch import Plan, dispatch
 from ckc._errors import ArgumentTypeError, InputError
 from ckc._fusions import Int64, Steps
-from ckc._operands import Arguments, Flags
+from ckc._generalize import choose_plan
+from ckc._operands import Arguments
+from ckc._problems import Flags
 from ckc._trace import Fusion, OperatorCall, Trace
 
 #: A NumPy array, a torch tensor, or any array with DLPack.
 Array: TypeAlias = Any
 Epilogue: TypeAlias = str | Callable[..., Any] | None
 
-#: While `ckc.compile` sets this, an operator returns its `Unit` instead of running it.
+#: While `unit_of` sets this, an operator returns its `Unit` instead of running it.
 is_compiling: ContextVar[bool] = ContextVar("ckc.is_compiling", default=False)
 
 _CONSTANTS = {int, bool, str, type(None), type}
 
 
-def _frozen(option: Any) -> object:
+def unit_of(operator: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Unit:
+    """Traces a call of an operator, and does not run it."""
+    context = copy_context()
+    context.run(is_compiling.set, True)
+    unit: Unit = context.run(operator, *args, **kwargs)
+    return unit
+
+
+def frozen(option: Any) -> object:
     """An option as part of a cache key. Raises TypeError unless the option is plain data."""
     kind = type(option)
-    if kind in (tuple, list):
-        return tuple([x if x is None or type(x) is int else _frozen(x) for x in option])
+    if isinstance(option, tuple | list):
+        return tuple([x if x is None or type(x) is int else frozen(x) for x in option])
     if kind is float or isinstance(option, np.generic):
         # By text and type, since Python takes 0.0 to equal -0.0, and 1.0 to equal 1.
         return kind, repr(option)
@@ -55,6 +65,30 @@ def _as_number(x: Any) -> Any:
     return x
 
 
+def _allows_tf32(precision: str | None, operands: Mapping[str, Array]) -> bool:
+    """With no `precision`, PyTorch's tensors follow its switch for matrix products."""
+    if precision not in (None, "exact", "tf32"):
+        raise InputError(f"precision is {precision!r}, but must be 'exact' or 'tf32'")
+    torch, first = sys.modules.get("torch"), next(iter(operands.values()))
+    if precision is None and getattr(first, "dtype", 0) is getattr(torch, "float32", None):
+        precision = getattr(torch.backends.cuda.matmul, "fp32_precision", None)  # type: ignore[union-attr]
+    return precision == "tf32"
+
+
+def _steady_axes(layouts: Mapping[str, Layout]) -> list[tuple[str, int]]:
+    """The axes of weights, of images' pixels, and of heads. The others are lengths."""
+    axes = []
+    for name, layout in layouts.items():
+        rank = len(layout.shape)
+        if name == "w" or (name == "b" and rank <= 2):
+            axes += [(name, axis) for axis in range(rank)]
+        elif name == "x" and rank > 3:
+            axes += [(name, axis) for axis in range(1, rank)]
+        elif name in ("q", "v"):
+            axes += [(name, axis) for axis in (rank - 1, rank - 3) if axis > 0]
+    return axes
+
+
 def _run(
     build: Callable[..., OperatorCall],
     operands: Mapping[str, Array],
@@ -62,12 +96,17 @@ def _run(
     function: Any,
     options: tuple[Any, ...],
     schedule: Schedule,
+    precision: Any = "exact",
 ) -> Array:
     """Runs an operator on its `operands`, and on those of `optional` that are not None.
 
     `build` is the operator's function in _operands.py, and `function` its epilogue or `score_mod`.
     `options` are `out_dtype`, followed by the rest of `build`'s arguments.
     """
+    if not isinstance(precision, str | None):
+        # A fused argument may have that name too.
+        optional, precision = {"precision": precision, **optional}, None
+    allows_tf32 = _allows_tf32(precision, operands)
     arguments = dict(operands)
     scalars = {}
     tables = [name for name, value in optional.items() if isinstance(value, Table)]
@@ -93,7 +132,9 @@ def _run(
         def write(fusion: Fusion | None) -> tuple[bytes, Trace]:
             with Trace(build.__name__) as made:
                 call = build(described, fusion, *options[1:])
-                return made.finish().to_ir(call), made
+                if allows_tf32:
+                    call = call._replace(flags={**call.flags, "precision": "tf32"})
+                return call.finish(made), made
 
         ir, made = write(fusion := fusion or fuse(described, function))
         old = fusion and _first_spelling.text_of(lambda: write(fuse(described, function))[0])
@@ -117,10 +158,19 @@ def _run(
             )
 
     try:
-        key = build, text, function if is_fixed else fusion, _frozen(options)
+        key = build, text, function if is_fixed else fusion, frozen(options), allows_tf32
     except TypeError:
         key = None
-    results = dispatch(key, arguments, lambda layouts: trace(describe(layouts), fusion).plan())
+
+    def plan(layouts: Mapping[str, Layout], place: int) -> Plan:
+        # A schedule may not suit sizes that are open, and a table's sizes are in its fusion.
+        family = None if text or tables or key is None else (key, *scalars)
+        steady = _steady_axes(layouts)
+        return choose_plan(
+            family, layouts, place, steady, lambda found: trace(describe(found), fusion)
+        )
+
+    results = dispatch(key, arguments, plan)
     if "out" in arguments:
         results.insert(0, arguments["out"])
     return results[0] if len(results) == 1 else tuple(results)
@@ -134,6 +184,7 @@ def gemm(
     epilogue: Epilogue = None,
     out: Array = None,
     out_dtype: object = None,
+    precision: str | None = None,
     schedule: Schedule = None,
     **tensors: Array | float,
 ) -> Array:
@@ -145,10 +196,13 @@ def gemm(
     `bias`, adding that is left to it.
 
     Accumulators are `f32`, or `i32` for `i8`. The result has the inputs' type (`i32` for `i8`),
-    unless `out` or `out_dtype` says otherwise.
+    unless `out` or `out_dtype` says otherwise. `precision="tf32"` lets `f32` operands be cut to
+    10 bits of mantissa. PyTorch's tensors follow its switch for matrix products by default.
     """
     optional = {"bias": bias, **tensors, "out": out}
-    return _run(_operands.gemm, {"a": a, "b": b}, optional, epilogue, (out_dtype,), schedule)
+    return _run(
+        _operands.gemm, {"a": a, "b": b}, optional, epilogue, (out_dtype,), schedule, precision
+    )
 
 
 def conv(
@@ -163,6 +217,7 @@ def conv(
     epilogue: Epilogue = None,
     out: Array = None,
     out_dtype: object = None,
+    precision: str | None = None,
     schedule: Schedule = None,
     **tensors: Array | float,
 ) -> Array:
@@ -174,7 +229,7 @@ def conv(
     """
     optional = {"bias": bias, **tensors, "out": out}
     options = (out_dtype, stride, padding, dilation, groups)
-    return _convolve(_operands.conv, x, w, optional, epilogue, options, schedule)
+    return _convolve(_operands.conv, x, w, optional, epilogue, options, schedule, precision)
 
 
 def conv_transpose(
@@ -190,6 +245,7 @@ def conv_transpose(
     epilogue: Epilogue = None,
     out: Array = None,
     out_dtype: object = None,
+    precision: str | None = None,
     schedule: Schedule = None,
     **tensors: Array | float,
 ) -> Array:
@@ -200,7 +256,9 @@ def conv_transpose(
     """
     optional = {"bias": bias, **tensors, "out": out}
     options = (out_dtype, stride, padding, dilation, groups, output_padding)
-    return _convolve(_operands.conv_transpose, x, w, optional, epilogue, options, schedule)
+    return _convolve(
+        _operands.conv_transpose, x, w, optional, epilogue, options, schedule, precision
+    )
 
 
 def _convolve(
@@ -211,9 +269,10 @@ def _convolve(
     epilogue: Epilogue,
     options: tuple[Any, ...],
     schedule: Schedule,
+    precision: str | None,
 ) -> Array:
     """Runs a convolution, and records it for PyTorch's autograd if that is wanted and possible."""
-    call = build, {"x": x, "w": w}, optional, epilogue, options, schedule
+    call = build, {"x": x, "w": w}, optional, epilogue, options, schedule, precision
     bias, torch = optional["bias"], sys.modules.get("torch")
     needs_gradient = any(getattr(each, "requires_grad", False) for each in (x, w, bias))
     if needs_gradient and torch and torch.is_grad_enabled():
@@ -231,7 +290,7 @@ def _convolve(
 def run_gradient(operator: str, flags: Flags, operands: Mapping[str, Array], out: Array) -> None:
     """Runs `conv` or one of its gradients, given by its flags, on two named arrays."""
     options = (None, operator, *flags.items())
-    _run(_operands.conv_gradient, operands, {"out": out}, None, options, None)
+    _run(_operands.conv_gradient, operands, {"out": out}, None, options, None, None)
 
 
 def attention(

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import contextvars
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, ParamSpec
 
-from ckc import _native
 from ckc._arrays import Layout, Shape, layout_of
 from ckc._compiled import Schedule, Unit, spell_schedule
-from ckc._dispatch import dispatch
+from ckc._dispatch import Plan, dispatch
+from ckc._generalize import Layouts, choose_plan
 from ckc._operands import Arguments, Merges
-from ckc._operators import Array, is_compiling
+from ckc._operators import Array, frozen, is_compiling, unit_of
+from ckc._problems import Flags, tensors_of
 from ckc._trace import Handle, OperatorCall, Parameter, Trace
 
 
@@ -19,10 +22,11 @@ class Call(NamedTuple):
     """An operator's problem, and its arrays under the names that the operator has for them."""
 
     operator: str
-    #: As on a command line, without dashes. A flag that is None or False is left out.
-    flags: Mapping[str, Any]
+    #: A flag that is None or False is left out.
+    flags: Flags
     inputs: Mapping[str, Array]
-    #: The layouts to allocate, in the operator's order. Each may be any reshaping of its tensor.
+    #: In the operator's order. Each may be any reshaping of its tensor, and is allocated unless it
+    #: is among the inputs.
     outputs: Mapping[str, Layout]
     scalars: Mapping[str, float] = MappingProxyType({})
 
@@ -54,16 +58,14 @@ def _regroup(layout: Layout, sizes: Shape) -> tuple[Layout, Merges]:
     return layout, merges
 
 
-def _trace(
-    call: Call, flags: Mapping[str, str], layouts: Mapping[str, Layout], schedule: str
-) -> Unit:
+def _trace(call: Call, flags: Flags, layouts: Mapping[str, Layout], schedule: str) -> Unit:
     arguments = Arguments((), layouts, {}, None, False)
     name = call.operator.replace("-", "_")
     # Arrays have PyTorch's order of axes, which is that of the default layout.
     in_order = {key: value for key, value in flags.items() if key != "layout"}
     with Trace(name) as trace:
         operands: dict[str, Handle] = {}
-        for tensor, shape, file_axes in _native.problem_tensors(call.operator, in_order):
+        for tensor, shape, file_axes in tensors_of(call.operator, in_order):
             result = call.outputs.get(tensor)
             flat = [axis for axes in file_axes for axis in axes]
             sizes = tuple(shape[axis] for axis in flat)
@@ -73,14 +75,14 @@ def _trace(
             operands[tensor] = view if flat else view.select(0, 0)
         for scalar in call.scalars:
             operands[scalar] = Handle(trace.declare(Parameter(scalar, "f32"), "f32"))
-        ir = trace.finish().to_ir(OperatorCall(call.operator, flags, operands, (), None))
+        ir = OperatorCall(call.operator, flags, operands, (), None).finish(trace)
     return Unit(ir, name, schedule, trace.parameters)
 
 
-def run(call: Call, schedule: Schedule = None) -> Any:
+def run(call: Call, schedule: Schedule = None, may_open_sizes: bool = False) -> Any:
     """Returns the outputs by name, or the `Unit` while `ckc.compile` asks for that."""
     flags = {
-        name: "" if value is True else str(value)
+        name: "" if value is True else value
         for name, value in call.flags.items()
         if value is not None and value is not False
     }
@@ -89,7 +91,57 @@ def run(call: Call, schedule: Schedule = None) -> Any:
     if is_compiling.get():
         return _trace(call, flags, {name: layout_of(name, x) for name, x in inputs.items()}, text)
     key = call.operator, *flags.items(), *call.outputs.items(), text
-    results = dispatch(
-        key, {**inputs, **call.scalars}, lambda layouts: _trace(call, flags, layouts, text).plan()
-    )
-    return dict(zip(call.outputs, results, strict=True))
+
+    def plan(layouts: Layouts, place: int) -> Plan:
+        family, again = _describe_caller(inputs) if may_open_sizes and not text else (None, None)
+        steady = [(name, 0) for name in ("gamma", "running_mean") if name in layouts]
+
+        def trace(found: Layouts) -> Unit:
+            return (
+                _trace(call, flags, found, text) if found is layouts or not again else again(found)
+            )
+
+        return choose_plan(family, layouts, place, steady, trace)
+
+    made = iter(dispatch(key, {**inputs, **call.scalars}, plan))
+    return {name: inputs[name] if name in inputs else next(made) for name in call.outputs}
+
+
+_Arguments = ParamSpec("_Arguments")
+#: The public function that is running, and its arguments.
+_caller: contextvars.ContextVar[Any] = contextvars.ContextVar("ckc.row_operator", default=None)
+
+
+def with_open_sizes(function: Callable[_Arguments, Array]) -> Callable[_Arguments, Array]:
+    """Lets `run` call an operator again, with symbolic layouts in place of its arrays."""
+
+    @functools.wraps(function)
+    def remember(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Array:
+        token = _caller.set((function, args, kwargs))
+        try:
+            return function(*args, **kwargs)
+        finally:
+            _caller.reset(token)
+
+    return remember
+
+
+def _describe_caller(inputs: Mapping[str, Array]) -> tuple[Any, Callable[[Layouts], Unit] | None]:
+    """A key for the caller's options, and a function that traces it for other layouts."""
+    names = {id(array): name for name, array in inputs.items()}
+    if _caller.get() is None or len(names) < len(inputs):
+        return None, None
+    function, args, kwargs = _caller.get()
+
+    def again(layouts: Layouts) -> Unit:
+        def replaced(x: Any) -> Any:
+            return layouts[names[id(x)]] if id(x) in names else x
+
+        options = {name: replaced(x) for name, x in kwargs.items()}
+        return unit_of(function, *map(replaced, args), **options)
+
+    try:
+        options = [names.get(id(x)) or frozen(x) for x in (*args, *kwargs.values())]
+    except TypeError:
+        return None, None
+    return (function, *kwargs, *options), again

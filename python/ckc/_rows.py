@@ -14,7 +14,8 @@ from ckc._compiled import Schedule, Unit
 from ckc._errors import ArgumentTypeError, InputError
 from ckc._operands import conv_output_order, per_axis
 from ckc._operators import Array, is_compiling
-from ckc._row_calls import Call, Gradient
+from ckc._row_calls import Call, Gradient, with_open_sizes
+from ckc._symbolic import Symbolic
 from ckc._types import as_stored, resolve
 
 
@@ -32,7 +33,7 @@ def _needs_gradient(*arrays: Array) -> bool:
 
 def _run(call: Call, backward: Gradient | None, schedule: Schedule) -> Any:
     if backward is None:
-        return _row_calls.run(call, schedule)
+        return _row_calls.run(call, schedule, may_open_sizes=True)
     from ckc import _autograd
 
     return _autograd.run_and_record(call, backward, schedule)
@@ -53,10 +54,6 @@ def _like(x: Layout, dtype: object = None, shape: Shape | None = None) -> Layout
         by_stride = sorted(moving, key=lambda axis: -abs(x.strides[axis]))
         order = [by_stride.pop(0) if axis in moving else axis for axis in order]
     return Layout.packed(resolve(dtype or x.dtype, "out_dtype"), shape or x.shape, order)
-
-
-def _joined(sizes: Sequence[int]) -> str:
-    return "x".join(map(str, sizes))
 
 
 def _axes(what: str, axes: int | Sequence[int], rank: int) -> list[int]:
@@ -83,17 +80,18 @@ def _norm(
     quantize: object = None,
     quantize_block: int | None = None,
     smooth: Array = None,
+    out: Array = None,
     out_dtype: object = None,
     schedule: Schedule = None,
 ) -> Any:
     """`rows` is the shape of the statistics, and `parameter_shape` that of the weight."""
-    inputs = {**inputs, "residual": residual, "smooth": smooth}
+    inputs = {**inputs, "residual": residual, "smooth": smooth, "y": out}
     layouts = {name: _layout(name, x) for name, x in inputs.items() if x is not None}
     x = layouts["x"]
     for name, layout in layouts.items():
-        needed = x.shape if name in ("x", "residual") else parameter_shape
+        needed = x.shape if name in ("x", "residual", "y") else parameter_shape
         if layout.shape != needed:
-            shown = {"gamma": "weight", "beta": "bias"}.get(name, name)
+            shown = {"gamma": "weight", "beta": "bias", "y": "out"}.get(name, name)
             raise InputError(f"'{shown}' has shape {layout.shape}, but must have {needed}")
     if (return_sum and residual is None) or (quantize and out_dtype):
         raise ArgumentTypeError("return_sum needs a residual, and quantize excludes out_dtype")
@@ -102,13 +100,19 @@ def _norm(
     differentiated = [
         inputs[name] for name in ("x", "residual", "gamma", "beta") if name in layouts
     ]
-    is_recorded = not (epilogue or quantize) and _needs_gradient(*differentiated)
+    is_recorded = not (epilogue or quantize or out is not None) and _needs_gradient(*differentiated)
     stores_sum = residual is not None and (return_sum or is_recorded)
 
-    y = _like(x, quantize or out_dtype)
+    y = layouts.get("y") or _like(x, quantize or out_dtype)
+    if y.dtype != resolve(quantize or out_dtype or y.dtype, "out_dtype"):
+        raise ArgumentTypeError(f"the result cannot be {y.dtype}; check out and its type")
     outputs = {"y": y} | ({"sum": _like(x)} if stores_sum else {})
     if quantize:
-        blocks = () if not quantize_block else (-(-_length(x, rows) // quantize_block),)
+        blocks = (
+            ()
+            if not quantize_block
+            else ((_length(x, rows) + quantize_block - 1) // quantize_block,)
+        )
         outputs["scale"] = Layout.packed("f32", rows + blocks)
     if is_recorded:
         names = ["rstd"] if operator == "rms-norm" else ["mean", "rstd"]
@@ -156,6 +160,7 @@ def _norm_of_rows(
     return _norm(operator, sizes, rows, shape, inputs, {"eps": eps}, **options)
 
 
+@with_open_sizes
 def layer_norm(
     x: Array,
     normalized_shape: int | Sequence[int],
@@ -171,12 +176,13 @@ def layer_norm(
     - `quantize`, which is int8 or an 8-bit float, divides each row by a scale that makes it fill
       that type. The scales are returned last. `quantize_block` gives one to each block of so many
       elements, and `smooth`, of the weight's shape, multiplies the result first.
-    - `out_dtype` and `schedule`.
+    - `out`, `out_dtype` and `schedule`.
     """
     inputs = {"x": x, "gamma": weight, "beta": bias}
     return _norm_of_rows("layer-norm", normalized_shape, inputs, eps, options)
 
 
+@with_open_sizes
 def rms_norm(
     x: Array,
     normalized_shape: int | Sequence[int],
@@ -197,6 +203,7 @@ def _image_sizes(x: Layout) -> dict[str, Any]:
     return {"n": x.shape[0], "c": x.shape[1], "input": math.prod(x.shape[2:]), "layout": layout}
 
 
+@with_open_sizes
 def group_norm(
     x: Array,
     num_groups: int,
@@ -211,6 +218,7 @@ def group_norm(
     return _norm("group-norm", sizes, rows, (sizes["c"],), inputs, {"eps": eps}, **options)
 
 
+@with_open_sizes
 def batch_norm(
     x: Array,
     running_mean: Array,
@@ -245,9 +253,10 @@ def batch_norm(
 def _along(x: Layout, dim: int | Sequence[int]) -> dict[str, Any]:
     shape = x.shape or (1,)
     axes = ",".join(map(str, _axes("dim", dim, len(shape))))
-    return {"shape": _joined(shape), "axes": axes, "dtype": x.dtype}
+    return {"shape": shape, "axes": axes, "dtype": x.dtype}
 
 
+@with_open_sizes
 def softmax(
     x: Array,
     dim: int | Sequence[int] = -1,
@@ -270,6 +279,7 @@ def softmax(
     return _returned(_run(call, gradient, schedule), "y")
 
 
+@with_open_sizes
 def reduce(
     x: Array,
     op: str = "sum",
@@ -296,6 +306,7 @@ def reduce(
     return _returned(_run(call, None, schedule), "y", "indices")
 
 
+@with_open_sizes
 def permute(
     x: Array, dims: Sequence[int], *, out_dtype: object = None, schedule: Schedule = None
 ) -> Array:
@@ -306,7 +317,7 @@ def permute(
         raise InputError(f"dims is {dims!r}, but must list each of {len(layout.shape)} axes once")
     dtype = resolve(out_dtype or layout.dtype, "out_dtype")
     y = Layout.packed(dtype, tuple(layout.shape[axis] for axis in order))
-    flags = {"shape": _joined(layout.shape or (1,)), "order": ",".join(map(str, order or [0]))}
+    flags = {"shape": layout.shape or (1,), "order": ",".join(map(str, order or [0]))}
     flags |= {"dtype": as_stored(layout.dtype), "out-dtype": as_stored(dtype)}
     if dtype == "bool" != layout.dtype:
         raise ArgumentTypeError("only a bool array can be permuted into one")
@@ -334,6 +345,8 @@ def _pool(
             f"'x' has shape {layout.shape}, but must be (N, C, ...) with one to three spatial "
             "axes. N may be left out if kernel_size lists two or three"
         )
+    if any(isinstance(size, Symbolic) for size in layout.shape[-rank:]):
+        raise InputError(f"'x' has shape {layout.shape}, but pooling needs fixed spatial sizes")
     *batch, channels = layout.shape[:-rank]
     taps, dilation = (
         per_axis("kernel_size", kernel_size, rank, 1),
@@ -364,7 +377,7 @@ def _pool(
         flags["exclude-padding"] = True
     lists = {"input": layout.shape[-rank:], "filter": taps, "stride": stride, "dilation": dilation}
     lists |= {"pad-left": left, "pad-right": tuple(right), "n": (*batch,) or (1,), "c": (channels,)}
-    flags |= {name: _joined(each) for name, each in lists.items()} | {"dtype": layout.dtype}
+    flags |= lists | {"dtype": layout.dtype}
     order = conv_output_order(layout.shape, layout.strides, rank)
     flags["layout"] = "nhwc" if order[-1] != len(order) - 1 else None
 
@@ -383,6 +396,7 @@ def _pool(
     return _returned(results, "y", "indices" if returns_indices else "")
 
 
+@with_open_sizes
 def max_pool(
     x: Array,
     kernel_size: int | Sequence[int],
@@ -399,6 +413,7 @@ def max_pool(
     return _pool(x, kernel_size, stride, padding, dilation, ceil_mode, flags, schedule)
 
 
+@with_open_sizes
 def avg_pool(
     x: Array,
     kernel_size: int | Sequence[int],

@@ -17,7 +17,9 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from ckc import _native
 from ckc._arrays import Layout
 from ckc._errors import InputError
+from ckc._problems import Flags, spell_flags
 from ckc._sizes import Sizes
+from ckc._symbolic import Extent, Symbolic
 
 ScopeKind = Literal["function", "launch", "loop", "branch", "combiner", "fusion"]
 Line: TypeAlias = tuple[str, int] | None
@@ -76,13 +78,20 @@ class OperatorCall(NamedTuple):
     """A call of an operator in the compiler's registry. It is the last op of its function."""
 
     name: str
-    #: As on a command line, without dashes.
-    flags: Mapping[str, object]
+    flags: Flags
     #: The views, on the operator's logical axes, and the scalars, each under the operator's name.
     operands: Mapping[str, Handle]
     #: The views that the fusion reads.
     fused: Iterable[Handle]
     fusion: Block | None
+
+    def finish(self, trace: Trace) -> bytes:
+        """Ends the function with this call, and returns its IR."""
+        flags, sizes = spell_flags(self.name, self.flags)
+        values = {name: Handle(trace.compute(size)) for name, size in sizes.items()}
+        return trace.finish().to_ir(
+            self._replace(flags=flags, operands={**self.operands, **values})
+        )
 
 
 class Record(NamedTuple):
@@ -99,7 +108,7 @@ class Record(NamedTuple):
         if call:
             builder.create_operator(
                 call.name,
-                {name: str(value) for name, value in call.flags.items()},
+                dict(call.flags),
                 {name: values[each._number] for name, each in call.operands.items()},
                 [values[each._number] for each in call.fused],
                 call.fusion and _build_block(builder, call.fusion, values),
@@ -183,6 +192,7 @@ class Trace:
         #: Whether the program may be run with other numbers than those that it is traced with.
         self.is_ahead_of_time = False
         self.sizes = Sizes()
+        self._computed: dict[tuple[object, str], int] = {}
         #: For each loop that an abandoned trace saw return a value: that value's type and axes.
         self.returned: dict[object, tuple[str, Any]] = {}
 
@@ -197,10 +207,36 @@ class Trace:
 
     def declare(self, parameter: Parameter, type: str) -> int:
         alignment = parameter.alignment * ("ptr" in type)
+        if any(each.name == parameter.name for each in self.parameters):
+            raise InputError(
+                f"'{parameter.name}' names both a size and an argument; rename the size"
+            )
         self.parameters.append(parameter)
         self.declarations.append(Declaration(self.count, parameter.name, type, alignment))
         self.count += 1
         return self.count - 1
+
+    def compute(self, size: Extent, type: str = "index") -> int:
+        """Emits a size as an `index` or an `i64`. A name in it becomes a parameter."""
+        if (size, type) not in self._computed:
+            self._computed[size, type] = self._emit_size(size, type)
+        return self._computed[size, type]
+
+    def _emit_size(self, size: Extent, type: str) -> int:
+        if not isinstance(size, Symbolic):
+            return emit("arith.constant", (), (type,), {"value": f"{size} : {type}"})
+        first = size.factors[0]
+        operands: tuple[Extent, Extent]
+        if size.coefficient != 1 or len(size.factors) > 1:
+            factor = Symbolic(1, (first,), 1)
+            op, operands = "arith.muli", (size // factor, factor)
+        elif not isinstance(first, str):
+            op, operands = _SIZE_OPS[first.operator], (first.left, first.right)
+        elif type == "index":
+            return self.declare(Parameter(first, "i32"), type)
+        else:
+            return emit("arith.index_cast", [Handle(self.compute(size))], (type,))
+        return emit(op, [Handle(self.compute(each, type)) for each in operands], (type,))
 
     def is_inside(self, kind: ScopeKind) -> bool:
         """`kind` is "launch" or "fusion": only scopes directly in the function are looked at."""
@@ -237,6 +273,7 @@ class Trace:
             self.is_in_user_code = False
 
 
+_SIZE_OPS = {"+": "arith.addi", "-": "arith.subi", "/": "arith.divui", "%": "arith.remui"}
 _current: ContextVar[Trace | None] = ContextVar("ckc.trace", default=None)
 _RUN_USER_CODE = Trace.run_user_code.__code__
 

@@ -11,6 +11,7 @@ from ckc._arithmetic import linear_form
 from ckc._arrays import Layout
 from ckc._shapes import coordinates, expand_ellipsis
 from ckc._sizes import RunTimeInt
+from ckc._symbolic import Symbolic
 from ckc._trace import Handle, Op, Parameter, current, emit, i64_array, refusal, segments
 from ckc._types import as_stored, bits_of, holds, is_unsigned
 from ckc._values import (
@@ -396,13 +397,21 @@ def _describe_view(
     )
 
 
-def view_of(array: Parameter, sizes: Sequence[Size], strides: Sequence[int] | None) -> View:
+def view_of(array: Parameter, sizes: Sequence[Any], strides: Sequence[Any] | None) -> View:
     """Adds a pointer to the function, and sees it as an array. With no strides it is packed."""
     for size in sizes:
-        if not isinstance(size, Value):
+        if not isinstance(size, Value | Symbolic):
             fixed_integer(size, "an array's size")
-    description = _describe_view(_add_pointer(array), array.dtype, sizes, strides)
-    return View(emit("tile.view", *description), array, sizes)
+
+    def traced(numbers: Sequence[Any], kind: str) -> list[Size]:
+        trace = current()
+        return [
+            Value(trace.compute(n, kind), kind) if isinstance(n, Symbolic) else n for n in numbers
+        ]
+
+    pointer = _add_pointer(array)
+    lists = traced(sizes, "index"), strides and traced(strides, "i64")
+    return View(emit("tile.view", *_describe_view(pointer, array.dtype, *lists)), array, sizes)
 
 
 class OpenView:

@@ -5,7 +5,9 @@ Importing this module registers the operators. It is the only part of CKC that n
 
 import torch._dynamo
 
-from ckc._torch_backend import Backend, backend
+from ckc._torch import kernels as kernels
+from ckc._torch import ops as ops
+from ckc._torch.backend import Backend, backend
 
 __all__ = ["Backend", "backend"]
 

@@ -43,13 +43,14 @@ struct Executable {
 /// An address or an integer, or a float.
 using Argument = std::variant<int64_t, double>;
 
-/// An executable at fixed sizes. The workspace's size, the tensors' layouts and
-/// the overlap rule are computed once, to keep each call cheap. The caller
-/// vouches for the arrays' sizes and alignment. `values` are in the order of
-/// the program's parameters. Thread-safe.
+/// An executable at fixed sizes. Its launches are made once, and each call only
+/// fills in its addresses and floats, unless it brings other integers. The
+/// caller vouches for the arrays' sizes and alignment. `values` are in the
+/// order of the program's parameters. Thread-safe.
 class Launcher {
 public:
-  /// Only the sizes among `values` count.
+  /// Only the sizes among `values` count. Throws `SizeError` if they break the
+  /// program's requirements.
   Launcher(const std::shared_ptr<Executable> &executable,
            const std::vector<Argument> &values);
 
@@ -69,6 +70,17 @@ public:
 private:
   Launcher(const std::shared_ptr<Executable> &executable, const Sizes &sizes);
 
+  /// Where a launch holds an address or a float.
+  struct Slot {
+    size_t launch;
+    /// The parameter's index. One past the last stands for the workspace.
+    size_t parameter;
+    /// The offset in the argument block, or the index of a tensor map.
+    size_t place;
+    ArgType type;
+  };
+  void findSlots(const Plan &plan);
+
   /// Names the values, and checks their overlap.
   Arguments bind(const std::vector<Argument> &values,
                  DevicePtr workspace) const;
@@ -77,9 +89,12 @@ private:
   uint64_t workspaceSize;
   OverlapCheck checkOverlap;
   std::vector<HostArray> arrays;
-  /// The manifest without its tensors, so that no call evaluates their
-  /// formulas.
+  /// The manifest without its tensors, whose addresses may then overlap.
   Manifest plans;
+  /// The launches for these integers, with `kPlaceholder` for every address.
+  Sizes integers;
+  std::vector<Launch> launches;
+  std::vector<Slot> slots;
 };
 
 } // namespace ckc::python

@@ -7,7 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Executable.h"
+#include "CallTable.h"
 #include "ckc/Driver/CLibrary.h"
 #include "ckc/Driver/Cache.h"
 #include "ckc/Driver/IrBuilder.h"
@@ -66,11 +66,37 @@ void translate(const std::exception_ptr &thrown, void *) {
   }
 }
 
+/// Computes a size with Python's operators, from its parameters' values.
+nb::object compute(const Size &size, const nb::dict &parameters) {
+  auto lhs = [&] { return compute(size.lhs(), parameters); };
+  auto rhs = [&] { return compute(size.rhs(), parameters); };
+  switch (size.kind()) {
+  case Size::Kind::Constant:
+    return nb::int_(size.value());
+  case Size::Kind::Parameter:
+    return parameters[size.name().c_str()];
+  case Size::Kind::Add:
+    return lhs() + rhs();
+  case Size::Kind::Sub:
+    return lhs() - rhs();
+  case Size::Kind::Mul:
+    return lhs() * rhs();
+  case Size::Kind::Div:
+    return lhs().floor_div(rhs());
+  }
+  std::abort();
+}
+
 /// Each tensor's name, its logical shape, and the axes of its array.
-auto tensorsOf(const std::string &name, const FlagValues &flags) {
-  std::vector<std::tuple<std::string, std::vector<int64_t>, FileAxes>> tensors;
-  for (const TensorSpec &tensor : makeProblem({name, flags}, "")->tensors())
-    tensors.emplace_back(tensor.name, tensor.view().shape, tensor.fileAxes);
+auto tensorsOf(const std::string &name, const FlagValues &flags,
+               const nb::dict &parameters) {
+  std::vector<std::tuple<std::string, nb::list, FileAxes>> tensors;
+  for (const TensorSpec &tensor : makeProblem({name, flags}, "")->tensors()) {
+    nb::list shape;
+    for (const Size &size : tensor.shape())
+      shape.append(compute(size, parameters));
+    tensors.emplace_back(tensor.name, shape, tensor.fileAxes);
+  }
   return tensors;
 }
 
@@ -88,6 +114,14 @@ void bindSources(nb::module_ &module) {
                return buildSource(*parseProblem(line, target));
              });
   module.def("problem_tensors", tensorsOf);
+  module.def("problem_parameters",
+             [](const std::string &name, const FlagValues &flags) {
+               std::vector<std::string> names;
+               for (const NamedSize &size :
+                    runTimeParameters(*readProblem({name, flags}, "")))
+                 names.push_back(size.name);
+               return names;
+             });
   module.def("gradient_operator", [](std::string_view forward,
                                      std::string_view input) {
     for (const Operator *op : allOperators())
@@ -132,6 +166,11 @@ void writeFiles(const Files &files, const Files &descriptions,
 void bindCompiler(nb::module_ &module) {
   nb::class_<Program>(module, "Program")
       .def_ro("report", &Program::report)
+      .def("with_code_object",
+           [](Program self, const nb::bytes &code) {
+             self.codeObject.assign(code.c_str(), code.c_str() + code.size());
+             return self;
+           })
       .def_prop_ro("code_object",
                    [](const Program &self) {
                      return nb::bytes(self.codeObject.data(),
@@ -159,6 +198,17 @@ void bindCompiler(nb::module_ &module) {
     return compileCached(
         source, {std::move(target), std::move(schedule), keepStages}, cache);
   });
+  module.def(
+      "propose_schedules",
+      [](const Source &source, std::string target) {
+        ForkBlocker blocker;
+        std::vector<std::string> schedules;
+        for (const Proposal &each :
+             proposeSchedules(source, {std::move(target)}))
+          schedules.push_back(each.schedule);
+        return schedules;
+      },
+      WithoutGil());
   module.def("find_trials", [](const nb::bytes &path, const Source &source,
                                std::string_view target) {
     std::string lines;
@@ -280,5 +330,6 @@ NB_MODULE(_native, module) {
   bindSources(module);
   bindCompiler(module);
   bindRuntime(module);
+  bindCallTable(module);
   bindLayouts(module);
 }

@@ -27,3 +27,18 @@ def environment():
     """For a process that is to find the package and the tools."""
     path = f"{BUILD / 'bin'}:{Path(sys.executable).parent}:{os.environ['PATH']}"
     return os.environ | {"PATH": path, "PYTHONPATH": str(BUILD / "python")}
+
+
+@pytest.fixture
+def compiles(monkeypatch):
+    """The IR of each program that is compiled, or taken from the cache on disk, during a test."""
+    from ckc import _native
+
+    texts, compile = [], _native.compile
+
+    def recording(source, *others):
+        texts.append(source.text)
+        return compile(source, *others)
+
+    monkeypatch.setattr(_native, "compile", recording)
+    return texts

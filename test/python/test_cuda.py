@@ -110,14 +110,61 @@ def test_amd_code_is_refused():
         kernel(integers(8, 8), integers(8, 8))
 
 
-def test_the_back_end():
+@pytest.mark.parametrize("mode", ["default", "reduce-overhead"])
+def test_the_back_end(mode):
+    torch._dynamo.reset()
     layers = torch.nn.Linear(64, 256), torch.nn.GELU(), torch.nn.Linear(256, 64)
     model, backend = torch.nn.Sequential(*layers).cuda().half(), ckc.torch.Backend()
-    x = integers(128, 64)
+    compiled = torch.compile(model, backend=backend, mode=mode)
     with torch.no_grad():
-        result = torch.compile(model, backend=backend)(x)
-        torch.testing.assert_close(result, model(x), rtol=0, atol=4e-3)
-    assert (backend.on_ckc, backend.fused) == ({"linear": 2}, {"gelu": 1})
+        for rows in 128, 128, 128, 128, 5, 5, 5, 40:
+            x = integers(rows, 64)
+            torch.testing.assert_close(compiled(x), model(x), rtol=0, atol=4e-3)
+    assert (backend.on_ckc, backend.fused) == ({"linear": 16}, {"gelu": 8})
+    graphs = torch._inductor.cudagraph_trees if mode != "default" else None
+    assert not graphs or any(graphs.get_manager(0).roots.values())
+
+
+@pytest.mark.parametrize("is_pytorch_faster", [False, True])
+def test_tuning_keeps_the_fastest(is_pytorch_faster, monkeypatch):
+    tuning, times = ckc._torch.tuning, []
+
+    def milliseconds(function):
+        # PyTorch's kernel is timed first.
+        times.append(measure(function))
+        return times[-1] if len(times) > 1 else 0 if is_pytorch_faster else 1e9
+
+    measure = tuning.milliseconds
+    monkeypatch.setattr(tuning, "milliseconds", milliseconds)
+    monkeypatch.setattr(tuning, "_results", {})
+    torch._dynamo.reset()
+    a, b, backend = integers(200, 512), integers(512, 256), ckc.torch.Backend()
+    options = {"max_autotune": True, "max_autotune_gemm_backends": "ATEN"}
+    assert_is_product(torch.compile(torch.mm, backend=backend, options=options)(a, b), a, b)
+    assert len(times) == 13
+    assert backend.left == ({("mm", tuning.IS_SLOWER): 1} if is_pytorch_faster else {})
+
+
+@pytest.mark.parametrize("size", ["dyn", "fixed"])
+def test_a_matrix_of_few_rows_is_zero_beyond_them(size):
+    """Such a matrix gets a short TMA box, which leaves rows of LDS that must be cleared."""
+
+    @ckc.kernel
+    def product(a, b, c):
+        for n in ckc.tile.grid(256, step=64):
+            acc = ckc.tile.zeros([64, 64])
+            for k in ckc.tile.loop(0, 1024, 128):
+                acc += a[0:64, k : k + 128] @ b[k : k + 128, n : n + 64]
+            c[0:64, n : n + 64] = acc
+
+    if torch.cuda.get_device_capability() != (9, 0):
+        pytest.skip("needs TMA")
+    b, c = integers(1024, 256), integers(64, 256, dtype=torch.float32)
+    for rows in 64, 1, 16, 17, 33:
+        a = integers(rows, 1024)
+        spec = ckc.TensorSpec(("m" if size == "dyn" else rows, 1024), "f16")
+        ckc.compile(product, spec, b, c, target="sm_90a", schedule="instruction=wgmma")(a, b, c)
+        assert_is_product(c, F.pad(a, (0, 0, 0, 64 - rows)), b)
 
 
 def test_exported_c(target, tmp_path):

@@ -1,15 +1,13 @@
-"""The operators under torch.ops, the torch.compile back end, and the models."""
+"""The operators under torch.ops."""
 
-import runpy
-from pathlib import Path
+import sys
 
 import ckc
 import ckc.torch
 import pytest
 import torch
 import torch.nn.functional as F
-
-MODELS = Path(__file__).parents[2] / "examples" / "models"
+from torch.utils._python_dispatch import TorchDispatchMode
 
 
 @pytest.fixture(autouse=True)
@@ -34,92 +32,92 @@ def test_shape_functions_match_the_operators():
         torch.library.opcheck(operator, arguments, test_utils=["test_schema", "test_faketensor"])
 
 
-def check(function, *inputs, **options):
-    backend = ckc.torch.Backend()
-    with torch.no_grad():
-        actual = torch.compile(function, backend=backend, **options)(*(x.clone() for x in inputs))
-        expected = function(*(x.clone() for x in inputs))
-    torch.testing.assert_close(actual, expected, atol=1e-4, rtol=1e-4)
-    return backend
+def python_calls(function):
+    """The files of the package whose Python functions a call runs."""
+    seen = set()
+    sys.setprofile(lambda frame, event, _: event == "call" and seen.add(frame.f_code.co_filename))
+    try:
+        function()
+    finally:
+        sys.setprofile(None)
+    return {name for name in seen if "/ckc/" in name}
 
 
-def test_bias_norm_and_activation_are_fused():
-    norm = torch.nn.BatchNorm2d(6).eval()
-    for tensor in (norm.weight, norm.bias, norm.running_mean, norm.running_var):
-        tensor.data.uniform_(0.5, 2)
-    layers = [torch.nn.Conv2d(3, 6, 3, padding="same"), norm, torch.nn.ReLU(inplace=True)]
-    layers += [torch.nn.MaxPool2d(2), torch.nn.Linear(4, 5), torch.nn.GELU("tanh")]
-    backend = check(torch.nn.Sequential(*layers), torch.randn(2, 3, 8, 8))
-    assert backend.on_ckc == {"conv2d": 1, "linear": 1}
-    assert backend.fused == {"batch_norm": 1, "relu_": 1, "gelu": 1}
-    assert backend.on_pytorch.total() == 1
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
+def test_a_prepared_call_runs_no_python_of_ours_and_takes_new_tensors(mode):
+    def tensors():
+        return torch.randn(5, 8), torch.randn(8, 6), torch.randn(6), torch.randn(5, 6)
 
+    def call(a, b, bias, c):
+        return torch.ops.ckc.gemm(a, b, bias, '[["mul", "acc", "x0"]]', [c])
 
-def test_what_others_need_or_overwrite_is_not_fused():
-    def function(x, w, other, tall):
-        kept = x @ w
-        active = F.relu(kept)
-        other += x @ w
-        shared = x @ w
-        doubled = shared * 2
-        shared.relu_()
-        return (
-            kept,
-            active,
-            other,
-            doubled + shared,
-            (x @ w) + tall,
-            torch.add(x @ w, other, alpha=2),
-        )
-
-    backend = check(
-        function, torch.randn(3, 4), torch.randn(4, 5), torch.randn(3, 5), torch.randn(2, 3, 5)
-    )
-    assert backend.on_ckc == {"matmul": 5}
-    assert not backend.fused
-
-
-def test_a_reshape_between_product_and_activation_is_fused_with_dynamic_sizes():
-    def function(x, w, bias):
-        y = torch.addmm(bias, x.view(-1, 8), w).view(x.shape[0], 3, 5)
-        return 0.5 * y * (1 + torch.tanh(y + bias))
-
-    backend = check(function, torch.randn(2, 3, 8), torch.randn(8, 5), torch.randn(5), dynamic=True)
-    assert backend.fused["tanh"] == 1
-
-
-def test_attention_keeps_pytorchs_strides():
-    def function(x):
-        q = x.transpose(1, 2)
-        return (
-            F.scaled_dot_product_attention(q, q, q, is_causal=True).transpose(1, 2).view(2, 5, -1)
-        )
-
-    assert check(function, torch.randn(2, 5, 3, 8)).on_ckc.total() == 1
-
-
-def test_other_types_stay_on_pytorch():
-    backend = check(torch.nn.Linear(4, 4).double(), torch.randn(2, 4).double())
-    assert (backend.on_ckc, backend.on_pytorch) == ({}, {"linear": 1})
-
-
-def test_asking_for_a_gradient_is_an_error():
-    layer, x = torch.nn.Linear(4, 4), torch.randn(2, 4)
-    result = torch.compile(layer, backend="ckc")(x)
-    torch.testing.assert_close(result, layer(x))
-    with pytest.raises(ckc.InputError, match="inference only"):
-        result.sum().backward()
+    with mode():
+        assert python_calls(lambda: call(*tensors()))
+        assert not python_calls(lambda: call(*tensors()))
+        a, b, bias, c = tensors()
+        torch.testing.assert_close(call(a, b, bias, c), (a @ b + bias) * c)
 
 
 @pytest.mark.parametrize(
-    ("script", "options", "counted"),
-    [
-        ("resnet18.py", "--target gfx942", "13 operators ran on CKC: 12 conv2d, 1 linear"),
-        ("resnet18.py", "--target gfx1100 --dtype float16", "13 operators ran on CKC"),
-        ("gpt2.py", "--target gfx942 --tokens 2", "22 operators ran on CKC"),
-        ("gpt2.py", "--target gfx1100 --tokens 1", "11 operators ran on CKC"),
-    ],
+    "multiply",
+    [ckc.gemm, torch.ops.ckc.gemm, lambda a, b: torch.compile(torch.mm, backend="ckc")(a, b)],
 )
-def test_small_models(script, options, counted, capsys):
-    assert runpy.run_path(str(MODELS / script))["main"](["--small", *options.split()]) == 0
-    assert counted in capsys.readouterr().out
+def test_f32_follows_pytorchs_precision_switch(multiply):
+    a, b = torch.randn(2, 64, 64)
+    expected, errors = a.double() @ b.double(), []
+    try:
+        for precision in "highest", "high", "highest":
+            torch.set_float32_matmul_precision(precision)
+            with ckc.device("emulator", target="gfx942"):
+                errors.append((multiply(a, b) - expected).norm() / expected.norm())
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    assert errors[0] == errors[2] < 1e-6 < 1e-4 < errors[1] < 2e-3
+
+
+def test_precision_may_be_given_and_may_name_a_fused_tensor():
+    a, b = torch.randn(2, 64, 64)
+    with ckc.device("emulator", target="gfx942"):
+        assert 1e-4 < (ckc.gemm(a, b, precision="tf32") - a @ b).norm() / (a @ b).norm() < 2e-3
+        fused = ckc.gemm(a, b, epilogue=lambda acc, precision: acc * precision, precision=a)
+    torch.testing.assert_close(fused, a @ b * a, atol=1e-4, rtol=1e-4)
+    with pytest.raises(ckc.InputError, match="'exact' or 'tf32'"):
+        ckc.gemm(a, b, precision="high")
+
+
+def test_a_prepared_call_is_not_used_for_what_only_looks_alike():
+    a, b = torch.randn(2, 8, 8)
+    gemm = torch.ops.ckc.gemm
+    memory = torch.randn(65)
+    for left, right in [
+        (a, a),
+        (a, b),
+        (a.T, b),
+        (a._neg_view(), b),
+        (memory[1:].view(8, 8), b),
+        (a.half(), b.half()),
+        (a[:0], b),
+    ] * 2:
+        torch.testing.assert_close(gemm(left, right), left @ right)
+    torch.testing.assert_close(gemm(a, b, None, "relu"), F.relu(a @ b))
+    with pytest.raises(ckc.InputError, match="inference only"):
+        gemm(a.clone().requires_grad_(), b).sum().backward()
+    with torch.autograd.forward_ad.dual_level():
+        gemm(a, b)
+        with pytest.raises(ckc.InputError, match="inference only"):
+            gemm(torch.autograd.forward_ad.make_dual(a, b), b)
+    with ckc.device("emulator", target="gfx1100") as other:
+        before = other.counters()["matrix_instructions"]
+        gemm(a.half(), b.half())
+        assert other.counters()["matrix_instructions"] > before
+
+    seen = []
+
+    class Logging(TorchDispatchMode):
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            seen.append(op)
+            return op(*args, **(kwargs or {}))
+
+    with Logging():
+        gemm(a, b)
+    assert seen == [gemm.default]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
 import torch
 
 import ckc
+from ckc import _devices, _dispatch, _native
 from ckc._arrays import has_tangent
 from ckc._fusions import Steps
 from ckc._operands import conv_output_order
@@ -79,6 +80,45 @@ class _NoGradient(torch.autograd.Function):  # type: ignore[misc]
     backward = staticmethod(_refuse_gradient)
 
 
+_LIBRARY = torch.library.Library("ckc", "FRAGMENT")
+_PLAIN_TYPES = torch.Tensor, torch.nn.Parameter
+#: The dispatch keys of a call on ordinary tensors, with no mode or transform in between.
+_PLAIN_KEYS = functools.reduce(
+    int.__or__,
+    (
+        torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, name)).raw_repr()
+        for name in ("CPU", "CUDA", "AutogradCPU", "AutogradCUDA", "ADInplaceOrView")
+    ),
+)
+
+
+def _call_table(prepare: Callable[..., Any]) -> _native.CallTable:
+    context = [
+        _devices.entered.get,
+        torch.is_grad_enabled,
+        functools.partial(getattr, torch.autograd.forward_ad, "_current_level"),
+    ]
+    if hasattr(torch._C, "_get_fp32_precision_getter"):
+        context.append(functools.partial(torch._C._get_fp32_precision_getter, "cuda", "matmul"))
+    return _native.CallTable(prepare, context, _PLAIN_TYPES, True)
+
+
+def _tensors_in(args: Sequence[Any]) -> list[Any]:
+    flat = [x for each in args for x in (each if isinstance(each, list) else [each])]
+    return [x for x in flat if isinstance(x, torch.Tensor)]
+
+
+def _tensor_names(parameters: Iterable[str], args: Sequence[Any]) -> list[str]:
+    """The keywords under which CKC's operator gets a call's tensors."""
+    names = []
+    for name, x in zip(parameters, args, strict=False):
+        if name == "inputs":
+            names += [f"x{i}" for i in range(len(x or ()))]
+        elif isinstance(x, torch.Tensor):
+            names.append(name)
+    return names
+
+
 def _register(
     name: str, arguments: str, run: Callable[..., Any], shape: Callable[..., Any]
 ) -> None:
@@ -91,24 +131,35 @@ def _register(
         # PyTorch passes arguments by position, and leaves out trailing ones at their defaults.
         return lambda *args: function(**defaults | dict(zip(defaults, args, strict=False)))
 
+    kernel = torch.no_grad()(by_name(run))
+
+    def prepare(*args: Any) -> Any:
+        if not all(type(x) in _PLAIN_TYPES for x in _tensors_in(args)):
+            return kernel(*args)
+        return _dispatch.prepare(lambda: kernel(*args), _tensor_names(defaults, args))
+
     # We do not use torch.library.register_autograd, which silently drops forward-mode tangents.
-    def autograd(*args: Any) -> Any:
+    def autograd(keys: Any, *args: Any) -> Any:
         def compute() -> Any:
             with torch._C._AutoDispatchBelowAutograd():
                 return operator(*args)
 
-        flat = [x for each in args for x in (each if isinstance(each, list) else [each])]
-        tensors = [x for x in flat if isinstance(x, torch.Tensor)]
+        tensors = _tensors_in(args)
         if any(has_tangent(x) for x in tensors):
             _refuse_gradient()
         if not torch.is_grad_enabled() or not any(x.requires_grad for x in tensors):
-            return compute()
+            # Inside a dual level, the next call of this description might have a tangent.
+            is_plain = torch.autograd.forward_ad._current_level < 0
+            return prepare(*args) if is_plain and not keys.raw_repr() & ~_PLAIN_KEYS else compute()
         if torch._C._are_functorch_transforms_active():
             _refuse_gradient()
         return _NoGradient.apply(compute, *tensors)
 
-    torch.library.impl(f"ckc::{name}", ("cpu", "cuda"), torch.no_grad()(by_name(run)))
-    torch.library.impl(f"ckc::{name}", "Autograd", autograd)
+    # A prepared call is launched from the first kernel that it meets. That is autograd's, except
+    # in inference mode.
+    _LIBRARY.impl(name, _call_table(autograd), "Autograd", with_keyset=True)
+    for device in "CPU", "CUDA":
+        _LIBRARY.impl(name, _call_table(prepare), device)
     torch.library.register_fake(f"ckc::{name}", by_name(shape))
 
 

@@ -1,0 +1,11 @@
+"""The PyTorch operators, and the `torch.compile` back end.
+
+A graph passes through these modules in order:
+
+    backend      hands Dynamo's graph to Inductor, or else to AOTAutograd alone
+    fast_paths   opens the operators that hide a whole transformer layer
+    capture      keeps attention and norms whole while AOTAutograd traces, as ops of `launch`
+    rewrite      makes launches of the rest, with `epilogue`, `flex`, `copies` and `tuning`
+    lowering     gives Inductor a call of a `sites.Site` for each launch
+    report       counts where each operator went
+"""

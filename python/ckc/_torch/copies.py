@@ -1,0 +1,66 @@
+"""Removes the copies that models make for PyTorch's attention. CKC's takes any strides."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+from ckc._torch.calls import GraphCall
+from ckc._torch.graphs import Editor, Operand, View, as_view, same_shape
+from ckc._torch.nodes import memory_order, name_of, value_of
+
+
+def _before_repeating(node: Any) -> Any:
+    """The `x` of `x[:, :, None].expand(b, h, n, s, d).reshape(b, h * n, s, d)`, or None."""
+    x = node
+    for names in ("view", "_unsafe_view"), ("clone",), ("expand",):
+        if name_of(x) not in names:
+            return None
+        x = x.args[0]
+    expanded = value_of(node.args[0])
+    while name_of(x) in ("slice", "alias") and same_shape(value_of(x), value_of(x.args[0])):
+        x = x.args[0]
+    if (
+        name_of(x) != "unsqueeze"
+        or x.args[1] != 2
+        or (expanded.ndim, value_of(node).ndim) != (5, 4)
+    ):
+        return None
+    source = value_of(x.args[0])
+    keeps_others = same_shape(source[:, 0], value_of(node)[:, 0])
+    return x.args[0] if keeps_others and same_shape(source, expanded[:, :, 0]) else None
+
+
+def _before_copying(node: Any) -> Any:
+    is_copy = (
+        name_of(node) == "clone"
+        and memory_order(value_of(node.args[0]))[-1] == value_of(node).ndim - 1
+    )
+    return node.args[0] if is_copy and len(node.users) == 1 else node
+
+
+def bypass(editor: Editor, node: Any) -> None:
+    """`node` is a launch of attention."""
+    text, (q, k, v, *others), size, order, dtype = node.args
+    call, sources = GraphCall.parse(text), [*map(_before_repeating, (k, v))]
+    if "schedule" in call.options:
+        # It was tuned for the tensors as they are.
+        return
+    if all(sources) and same_shape(*(x[..., 0] for x in value_of(sources))):
+        k, v = sources
+        call = dataclasses.replace(call, options=call.options | {"enable_gqa": True})
+
+    # If the result is only permuted and copied, it is written in the copy's layout.
+    views: tuple[View, ...] = ()
+    last, user = node, next(iter(node.users))
+    if len(node.users) == len(user.users) == 1 and name_of(user) in ("permute", "transpose"):
+        copy, pair = next(iter(user.users)), as_view(user)
+        if name_of(copy) == "clone" and pair:
+            wanted = memory_order(Operand(copy, pair[1:]).value())
+            if wanted[-1] == len(wanted) - 1:
+                last, views, order = copy, pair[:1], wanted
+
+    tensors = [*map(_before_copying, (q, k, v)), *others]
+    with editor.graph.inserting_before(last):
+        new = editor.launch(node, call, tensors, size, order, dtype)
+        editor.replace(last, editor.operand(Operand(new, views)))

@@ -27,6 +27,7 @@ SANITIZED = {
     "gemm_skinny": ("gemm --m 3 --n {} --k 4096", 136, 8192),
     "gemm_i8": ("gemm --m {0} --n {0} --k {0} --dtype i8", 272, 8192),
     "gemm_f32": ("gemm --m {0} --n {0} --k {0} --dtype f32", 132, 8192),
+    "gemm_tf32": ("gemm --m {0} --n {0} --k {0} --dtype f32 --precision tf32", 132, 8192),
     "conv_nhwc": (problems.conv("{}", 14, 64), 2, 2048),
     "conv_nchw": (problems.conv("{}", 14, 32, "nchw"), 2, 2048),
     "conv_depthwise": (problems.conv("{}", 14, 32) + " --groups 32", 2, 2048),

@@ -110,7 +110,8 @@ def make_bundle(families: list[Family], target: str, folder: Path) -> None:
 def run_bundle(families: list[Family], folder: Path) -> list[dict[str, Any]]:
     only = ",".join(f"{family.name}.*" for family in families)
     command = [f"{folder.resolve()}/ck-bench", f"{folder}/dyn_sizes.bundle", "--only", only]
-    run = subprocess.run([*command, "--time", "--json"], stdout=subprocess.PIPE, text=True)
+    command += ["--reference", "0.5", "--loaders", str(os.cpu_count()), "--time", "--json"]
+    run = subprocess.run(command, stdout=subprocess.PIPE, text=True)
     if run.returncode not in (0, 1):
         sys.exit(run.returncode)
     return [json.loads(line) for line in run.stdout.splitlines()]

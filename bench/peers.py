@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """On an NVIDIA GPU, time a bundle's problems in turn by PyTorch's libraries and by ck-bench.
 
-Prints a Markdown table. Other options go to ck-bench.
+Prints a Markdown table. Other options go to ck-bench. Where a problem NAME has its bias from a
+file, give the peers that file as NAME.npy, beside the bundle.
 """
 
 import argparse
@@ -32,6 +33,7 @@ TIMER_KERNELS = ("ckc_hold", "ckc_evict")
 class Row:
     name: str
     problem: str
+    bias_file: Path | None = None
     peers: dict[str, float | None] = field(default_factory=dict)
     """Microseconds, or None for a peer that failed."""
     results: list[dict[str, Any]] = field(default_factory=list)
@@ -50,10 +52,13 @@ def peers_of(problem: str) -> dict[str, AbstractContextManager[object]]:
         return {"cuBLAS": nullcontext()}
     if problem.startswith("conv"):
         return {"cuDNN, add, ReLU" if "--epilogue" in problem else "cuDNN": nullcontext()}
-    return {
-        "PyTorch's flash": sdpa_kernel(SDPBackend.FLASH_ATTENTION),
-        "cuDNN": sdpa_kernel(SDPBackend.CUDNN_ATTENTION),
-    }
+    # PyTorch's flash attention takes no bias.
+    own = (
+        {"PyTorch's efficient": sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION)}
+        if "--bias" in problem
+        else {"PyTorch's flash": sdpa_kernel(SDPBackend.FLASH_ATTENTION)}
+    )
+    return own | {"cuDNN": sdpa_kernel(SDPBackend.CUDNN_ATTENTION)}
 
 
 def time_peers(row: Row, duration_ms: float, device: str) -> None:
@@ -62,7 +67,7 @@ def time_peers(row: Row, duration_ms: float, device: str) -> None:
         try:
             torch.cuda.empty_cache()
             with choice:
-                call = torch_peer.make_call(row.problem, device)
+                call = torch_peer.make_call(row.problem, device, row.bias_file)
                 row.peers[peer] = torch_peer.microseconds(call, duration_ms)
         except Exception as error:
             print(f"{peer} failed on {row.name}: {str(error)[:300]}", file=sys.stderr)
@@ -72,6 +77,9 @@ def measure(runner: list[str], duration_ms: float, device: str = "cuda") -> list
     listed = subprocess.check_output([*runner, "--list"], text=True)
     problems = re.findall(r"^(.+)/\d+: (.+) --target ", listed, re.MULTILINE)
     rows = {name: Row(name, problem) for name, problem in problems}
+    for row in rows.values():
+        if (file := Path(runner[1]).with_name(f"{row.name}.npy")).exists():
+            row.bias_file = file
     command = [*runner, "--time", "--duration", str(duration_ms), "--paced", "--json"]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0

@@ -5,8 +5,10 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch.nn import functional
 
@@ -16,7 +18,7 @@ ROTATING_BYTES = 512 << 20
 HOLD_MICROSECONDS = 30
 
 CYCLES_PER_MICROSECOND = 2000
-TYPES = {"f16": torch.float16, "bf16": torch.bfloat16}
+TYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32}
 
 
 @dataclass(frozen=True)
@@ -50,28 +52,50 @@ def _gemm(flags: argparse.Namespace) -> Call:
 
 
 def _conv(flags: argparse.Namespace) -> Call:
-    if flags.layout != "nhwc" or flags.pad_left != flags.pad_right:
-        raise ValueError("the peer takes NHWC, with the same padding on both sides")
+    layout = flags.layout or "nchw"
+    out_layout = flags.out_layout or layout
+    filter_layout = flags.filter_layout or ("kcyx" if layout == "nchw" else "kyxc")
+    if "gnhwc" in (layout, out_layout) or filter_layout == "yxck":
+        raise ValueError("the peer takes channels first or last")
+    if flags.pad_left != flags.pad_right:
+        raise ValueError("the peer takes the same padding on both sides")
+
+    def draw(is_last: bool, count: int, channels: int, sizes: list[int]) -> Any:
+        return _draw(flags, count, *((*sizes, channels) if is_last else (channels, *sizes)))
+
     inputs = [
-        _draw(flags, flags.n, *flags.input, flags.c),
-        _draw(flags, flags.k, *flags.filter, flags.c),
+        draw(layout == "nhwc", flags.n, flags.c, flags.input),
+        draw(filter_layout == "kyxc", flags.k, flags.c // flags.groups, flags.filter),
     ]
     if flags.epilogue:
         inputs.append(_draw(flags, flags.k))
 
     def run(x: Any, w: Any, bias: Any = None) -> Any:
-        x, w = x.permute(0, 3, 1, 2), w.permute(0, 3, 1, 2)
-        y = functional.conv2d(x, w, bias, flags.stride, flags.pad_left)
-        return (y.relu_() if flags.epilogue else y).permute(0, 2, 3, 1)
+        x = x.permute(0, 3, 1, 2) if layout == "nhwc" else x
+        w = w.permute(0, 3, 1, 2) if filter_layout == "kyxc" else w
+        y = functional.conv2d(x, w, bias, flags.stride, flags.pad_left, groups=flags.groups)
+        y = y.relu_() if flags.epilogue else y
+        # PyTorch's result is channels-last if either operand is, and is otherwise copied here.
+        return (y.permute(0, 2, 3, 1) if out_layout == "nhwc" else y).contiguous()
 
     return Call(inputs, run)
 
 
 def _attention(flags: argparse.Namespace) -> Call:
-    def run(q: Any, k: Any, v: Any) -> Any:
-        return functional.scaled_dot_product_attention(q, k, v, is_causal=bool(flags.mask))
+    inputs = [_draw(flags, flags.batch, flags.heads, flags.seq, flags.dim) for _ in "qkv"]
+    if flags.bias and flags.mask:
+        raise ValueError("the peer takes a bias or a causal mask, but not both")
+    if flags.bias_file:
+        inputs.append(torch.from_numpy(np.load(flags.bias_file)).to(inputs[0]))
+    elif flags.bias:
+        sizes = {"b": flags.batch, "h": flags.heads, "1": 1}
+        leading = [sizes[letter] for letter in flags.bias_shape]
+        inputs.append(_draw(flags, *leading, flags.seq, flags.seq))
 
-    return Call([_draw(flags, flags.batch, flags.heads, flags.seq, flags.dim) for _ in "qkv"], run)
+    def run(q: Any, k: Any, v: Any, bias: Any = None) -> Any:
+        return functional.scaled_dot_product_attention(q, k, v, bias, is_causal=bool(flags.mask))
+
+    return Call(inputs, run)
 
 
 def _layer_norm(flags: argparse.Namespace) -> Call:
@@ -98,11 +122,14 @@ OPERATORS = {
 }
 
 
-def make_call(problem: str, device: str) -> Call:
-    """Raise ValueError for a problem with a flag that the peer would ignore."""
+def make_call(problem: str, device: str, bias_file: Path | None = None) -> Call:
+    """Raise ValueError for a problem with a flag that the peer would ignore.
+
+    It also sets PyTorch's switches for TF32, as the problem's precision says.
+    """
     operator, *words = problem.split()
     parser = argparse.ArgumentParser(allow_abbrev=False, exit_on_error=False)
-    for name in ("m", "n", "k", "c", "batch", "heads", "seq", "dim"):
+    for name in ("m", "n", "k", "c", "groups", "batch", "heads", "seq", "dim"):
         parser.add_argument(f"--{name}", type=int, default=1)
     for name in ("input", "filter", "stride", "pad-left", "pad-right"):
         parser.add_argument(
@@ -112,16 +139,25 @@ def make_call(problem: str, device: str) -> Call:
         )
     parser.add_argument("--dtype", choices=TYPES, default="f16")
     parser.add_argument("--mask", choices=["t", "b"])
-    if operator != "attention":
+    parser.add_argument("--precision", choices=["exact", "tf32"])
+    if operator == "attention":
+        parser.add_argument("--bias", choices=["tensor"])
+        parser.add_argument("--bias-shape", default="bh")
+    else:
         parser.add_argument("--layout")
     if operator == "conv":
         parser.add_argument("--epilogue", choices=["bias,relu"])
+        parser.add_argument("--out-layout")
+        parser.add_argument("--filter-layout")
+    given = argparse.Namespace(device=device, bias_file=bias_file)
     try:
-        flags, others = parser.parse_known_args(words, argparse.Namespace(device=device))
+        flags, others = parser.parse_known_args(words, given)
     except argparse.ArgumentError as error:
         raise ValueError(error) from None
     if others:
         raise ValueError(f"the peer does not take {' '.join(others)}")
+    allows_tf32 = flags.precision == "tf32"
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allows_tf32
     return OPERATORS[operator](flags)
 
 

@@ -1,7 +1,8 @@
 """Padding, chip fill and global bytes of a problem, counted from its schedule."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from math import gcd, prod
 
 import numpy as np
 
@@ -61,7 +62,7 @@ class Efficiency:
     @property
     def loss(self) -> float:
         """The factor by which the three together raise the roofline's bound on the time."""
-        peak = PEAK[4 if self.schedule.get("variant") == "direct" else self.operand_bytes]
+        peak = PEAK[self.operand_bytes if "instruction" in self.schedule else 4]
         busy = max(self.work.issued_flop / peak, self.work.requested_bytes / L2_RATE) / self.fill
         return max(1, busy / max(self._roofline()))
 
@@ -116,19 +117,111 @@ def _gemm(flags: Flags, schedule: Schedule) -> Work:
     return _product(flags, schedule, (batch, m, n, k), m * k, m * k)
 
 
+@dataclass(frozen=True)
+class Axis:
+    """Output `i` reads the places `i * stride + offsets` of an input with `size` of them."""
+
+    size: int
+    outputs: int
+    stride: int
+    offsets: tuple[int, ...]
+
+    def places(self) -> np.ndarray:
+        """Those that are not padding, as often as they are read."""
+        places = np.add.outer(np.arange(self.outputs) * self.stride, self.offsets)
+        return places[(places >= 0) & (places < self.size)]
+
+    def boxed(self, count: int) -> "Axis":
+        """With `count` neighbouring outputs as one, which reads each of their places once."""
+        offsets = {i * self.stride + offset for i in range(count) for offset in self.offsets}
+        outputs = ceil_div(self.outputs, count)
+        return Axis(self.size, outputs, self.stride * count, tuple(sorted(offsets)))
+
+    def in_runs(self, channels: int, unit: int) -> "Axis":
+        """In elements of a row, of which an output reads one aligned run."""
+        unit = gcd(unit, self.stride * channels)
+        first = self.offsets[0] * channels // unit * unit
+        end = ceil_div((self.offsets[-1] + 1) * channels, unit) * unit
+        offsets = tuple(range(first, end))
+        return Axis(self.size * channels, self.outputs, self.stride * channels, offsets)
+
+
+def _axes(flags: Flags) -> list[Axis]:
+    names = ("input", "filter", "stride", "dilation", "pad-left", "pad-right")
+    return [
+        Axis(
+            size,
+            (size + left + right - dilation * (taps - 1) - 1) // stride + 1,
+            stride,
+            tuple(tap * dilation - left for tap in range(taps)),
+        )
+        for size, taps, stride, dilation, left, right in zip(
+            *(_sizes(flags[name], "x") for name in names), strict=True
+        )
+    ]
+
+
+def _patches(
+    flags: Flags, schedule: Schedule, axes: list[Axis], channels: tuple[int, int, int]
+) -> Work:
+    """`channels` has the groups, and the inputs and outputs of each."""
+    (groups, inputs, outputs), images = channels, int(flags["n"])
+    m = images * prod(axis.outputs for axis in axes)
+    k = inputs * prod(len(axis.offsets) for axis in axes)
+    inside = images * inputs * prod(axis.places().size for axis in axes)
+    distinct = images * inputs * prod(np.unique(axis.places()).size for axis in axes)
+    return _product(flags, schedule, (groups, m, outputs, k), inside, distinct)
+
+
+def _packed(flags: Flags, schedule: Schedule) -> Work:
+    groups, axes = int(flags["groups"]), _axes(flags)
+    together, pixels = int(schedule["pack_groups"]), int(schedule["pack_pixels"])
+    inputs, outputs = (int(flags[name]) // groups * together for name in "ck")
+    if pixels > 1:
+        in_row = 1 if flags.get("layout", "nchw") == "nchw" else inputs
+        axes[-1] = axes[-1].boxed(pixels).in_runs(in_row, 16 // BYTES[flags["dtype"]])
+        inputs //= in_row
+    packs = ceil_div(groups, together)
+    work = _patches(flags, schedule, axes, (packs, inputs, outputs * pixels))
+    # A first launch reads the filter once for each pixel, and writes it with its zeros.
+    taps = prod(_sizes(flags["filter"], "x"))
+    staged = packs * inputs * outputs * prod(len(axis.offsets) for axis in axes)
+    staged += int(flags["k"]) * int(flags["c"]) // groups * taps
+    work.requested_bytes += staged * pixels * BYTES[flags["dtype"]]
+    return work
+
+
+def _sliding(flags: Flags, schedule: Schedule) -> Work:
+    groups, images, axes = int(flags["groups"]), int(flags["n"]), _axes(flags)
+    inputs, outputs = (int(flags[name]) // groups for name in "ck")
+    box = [1, int(schedule["lane_height"]), int(schedule["lane_width"])][-len(axes) :]
+    boxed = [axis.boxed(count) for axis, count in zip(axes, box, strict=True)]
+    boxes, together = int(schedule["block_m"]), int(schedule["block_groups"])
+    down = ceil_div(images * prod(axis.outputs for axis in boxed), boxes)
+    has_dots = "instruction" in schedule
+    workgroups = down * ceil_div(groups if has_dots else groups * outputs, together)
+    taps = prod(len(axis.offsets) for axis in axes)
+    products = together * (together * inputs * outputs if has_dots else 1)
+    loads = images * groups * (inputs if has_dots else outputs)
+    loads *= prod(axis.places().size for axis in boxed)
+    loads += down * (int(schedule["waves"]) if has_dots else 1) * groups * inputs * outputs * taps
+    stored = images * groups * outputs * prod(axis.outputs for axis in axes)
+    return Work(
+        issued_flop=2 * workgroups * boxes * prod(box) * taps * products,
+        requested_bytes=loads * BYTES[flags["dtype"]] + stored * _output_bytes(flags),
+        workgroups=workgroups,
+    )
+
+
 def _conv(flags: Flags, schedule: Schedule) -> Work:
     groups = int(flags["groups"])
-    m, k = int(flags["n"]), int(flags["c"]) // groups
-    inside = distinct = m * k
-    names = ("input", "filter", "stride", "dilation", "pad-left", "pad-right")
-    axes = zip(*(_sizes(flags[name], "x") for name in names), strict=True)
-    for size, taps, stride, dilation, left, right in axes:
-        outputs = (size + left + right - dilation * (taps - 1) - 1) // stride + 1
-        places = np.add.outer(np.arange(outputs) * stride, np.arange(taps) * dilation) - left
-        places = places[(places >= 0) & (places < size)]
-        m, k = m * outputs, k * taps
-        inside, distinct = inside * places.size, distinct * np.unique(places).size
-    return _product(flags, schedule, (groups, m, int(flags["k"]) // groups, k), inside, distinct)
+    channels = groups, int(flags["c"]) // groups, int(flags["k"]) // groups
+    variant = {"packed": _packed, "sliding": _sliding}.get(schedule["variant"])
+    if not variant:
+        return _patches(flags, schedule, _axes(flags), channels)
+    least = _patches(flags, {f"block_{axis}": "1" for axis in "mnk"}, _axes(flags), channels)
+    work = variant(flags, schedule)
+    return replace(work, useful_flop=least.useful_flop, least_bytes=least.least_bytes)
 
 
 def _visible(mask: str, queries: int, keys: int) -> tuple[list[int], list[int]]:
@@ -186,9 +279,11 @@ def measure(problem: list[str]) -> Efficiency:
 
 
 def describe(schedule: Schedule) -> str:
-    axes = "mn" if "block_v" in schedule else "mnk"
-    parts = ["x".join(schedule[f"block_{axis}"] for axis in axes), f"{schedule['waves']}w"]
-    if schedule.get("variant") in ("direct", "grouped"):
+    keys = [f"block_{axis}" for axis in ("mn" if "block_v" in schedule else "mnk")]
+    if schedule.get("variant") == "sliding":
+        keys = ["lane_height", "lane_width"]
+    parts = ["x".join(schedule[key] for key in keys), f"{schedule['waves']}w"]
+    if schedule.get("variant") in ("direct", "grouped", "packed", "sliding"):
         parts.append(schedule["variant"])
     if schedule.get("splits", "1") != "1":
         parts.append(f"split {schedule['splits']}")

@@ -114,7 +114,10 @@ ERRATA = {
     "dual_issue": Case(f"{GEMM} --dtype f32 --schedule instruction=fma", AMD),
     "chained_mfmas": Case("attention --heads 2 --seq 300 --dim 128 --mask t", MFMA),
     "half_register_fp8": Case(f"{GEMM} --out-dtype fp8 --epilogue scale", AMD),
-    "long_run_of_loads": Case(f"conv {IMAGES} --k 40 --groups 40 --filter 5x5 --layout nhwc", AMD),
+    "long_run_of_loads": Case(
+        f"conv {IMAGES} --k 40 --groups 40 --filter 5x5 --layout nhwc --schedule variant=direct",
+        AMD,
+    ),
 }
 
 # Data that tests the allowances of docs/numerics.md, and the chip's own exponential.

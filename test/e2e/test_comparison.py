@@ -14,6 +14,10 @@ ATTENTION = "attention --batch 2 --heads 4 --kv-heads 2 --dim 64 --v-dim 64 --dt
         "gemm --m 16 --n 64 --k 16384 --dtype f16",
         "gemm --m 256 --n 192 --k 1024 --dtype f16 --schedule streams=5,block_m=64,block_n=64",
         f"{CONV} --c 32 --k 48 --input 19x17 --stride 2x1 --layout nhwc --dtype f16",
+        f"{CONV} --c 3 --k 16 --input 19x32 --stride 2x2 --layout nhwc --dtype f16"
+        " --schedule pack_pixels=4,block_m=16",
+        f"{CONV.replace('--groups 1', '--groups 8')} --c 64 --k 64 --input 19x17 --stride 1x1"
+        " --layout nhwc --dtype f16 --schedule lane_height=2,lane_width=4",
         f"{ATTENTION} --seq 300 --kv-seq 500 --mask b",
         f"{ATTENTION} --seq 512 --kv-seq 512 --mask t:100,20",
         f"{ATTENTION} --seq 1 --kv-seq 4096 --mask b",

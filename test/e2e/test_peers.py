@@ -27,7 +27,17 @@ from hardware import torch_worker  # noqa: E402
             " --pad-right 0x1 --layout nhwc --epilogue bias,relu",
             "x w bias y",
         ),
+        (
+            "conv --n 2 --c 6 --k 4 --groups 2 --input 7x6 --filter 3x3 --out-layout nhwc"
+            " --filter-layout kyxc",
+            "x w y",
+        ),
         ("attention --batch 2 --heads 3 --seq 9 --dim 32 --mask t", "q k v o"),
+        (
+            "attention --batch 2 --heads 3 --seq 9 --dim 32 --bias tensor --bias-shape b1",
+            "q k v bias o",
+        ),
+        ("gemm --m 5 --n 6 --k 7 --dtype f32 --precision tf32", "a b c"),
         ("layer-norm --m 5 --n 40", "x gamma beta y"),
         ("rms-norm --m 5 --n 40", "x gamma y"),
         ("softmax --m 5 --n 4", "x y"),

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Run CK's quick test of attention on the emulator, with all checks on and no cache."""
+"""Run CK's quick tests of attention on the emulator, with all checks on and no cache."""
 
 import argparse
 import itertools
@@ -42,6 +42,33 @@ FP8_AXES = (
     ("-b=1", "-b=2"),
 )
 
+BACKWARD_PROBLEMS = (
+    "-b=1 -h=4 -h_k=2 -d={D} -s=259",
+    "-b=2 -h=2 -d={D} -s=516 -s_k=253",
+    "-b=1 -h=4 -h_k=1 -d={D} -s=500 -s_k=251 -mask=1",
+    "-b=1 -h=2 -d={D} -s=900 -s_k=258 -mask=2",
+    "-b=2 -h=1 -d={D} -s=987 -s_k=219 -mask=t:128,30",
+    "-b=2 -h=3 -h_k=1 -d={D} -s=244 -s_k=499 -mask=b:4,35",
+)
+BACKWARD_AXES = (
+    ("32", "64", "128", "256"),
+    BACKWARD_PROBLEMS,
+    ("-prec=fp16", "-prec=bf16"),
+    ("-mode=0", "-mode=1"),
+    PERMUTATIONS,
+    ("-bias=n", "-bias=a"),
+    ("-p_drop=0", "-p_drop=0.2"),
+)
+ODD_HEAD_AXES = (
+    ("40", "48", "72", "96"),
+    BACKWARD_PROBLEMS,
+    (
+        "-mode=1 -prec=fp16 -iperm=0 -operm=0 -bias=a -p_drop=0.2",
+        "-mode=1 -prec=bf16 -iperm=1 -operm=1 -bias=n -p_drop=0",
+        "-mode=1 -prec=bf16 -iperm=1 -operm=1 -bias=a -p_drop=0.2",
+    ),
+)
+
 # CK's own data is all positive, with scores so even that any maximum would do.
 DATA = {"ck": "", "normal": "-init=nf", "large": "-init=nf -scale_s=1"}
 
@@ -59,10 +86,11 @@ def pairwise(choices: list[Choice]) -> list[Choice]:
     return picked
 
 
-def make_lines(target: str, selection: str, seed: int = 1) -> list[str]:
+def make_lines(target: str, selection: str, seed: int = 1, backward: bool = False) -> list[str]:
     """Return command lines: 'all', a 'pairwise' sample, or one in every N at random."""
     lines = []
-    for axes in (AXES, FP8_AXES) if target in FP8_TARGETS else (AXES,):
+    forward = (AXES, FP8_AXES) if target in FP8_TARGETS else (AXES,)
+    for axes in (BACKWARD_AXES, ODD_HEAD_AXES) if backward else forward:
         choices: list[Choice] = list(itertools.product(*axes))
         if selection != "all":
             random.Random(seed).shuffle(choices)
@@ -71,18 +99,21 @@ def make_lines(target: str, selection: str, seed: int = 1) -> list[str]:
     return lines
 
 
-def check(target: str, data: str, line: str) -> tuple[bool, str]:
-    args = [*line.split(), *DATA[data].split(), "--target", target]
-    result = sweep.run_tool("tile_example_fmha_fwd", [*args, "--device=emulator", "--no-cache"])
+def check(target: str, data: str, line: str, backward: bool = False) -> tuple[bool, str]:
+    program = "tile_example_fmha_bwd" if backward else "tile_example_fmha_fwd"
+    flags = DATA[data].replace("-scale_s", "-scale") if backward else DATA[data]
+    args = [*line.split(), *flags.split(), "--target", target]
+    result = sweep.run_tool(program, [*args, "--device=emulator", "--no-cache"])
     if result.returncode == 0 and result.stdout.endswith(", valid:y\n"):
         return True, ""
-    return False, f"tile_example_fmha_fwd {' '.join(args)}\n  {result.stderr.strip()}"
+    return False, f"{program} {' '.join(args)}\n  {(result.stderr or result.stdout).strip()}"
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--target", default="gfx942", help="(%(default)s)")
     parser.add_argument("--data", choices=DATA, default="ck", help="(%(default)s)")
+    parser.add_argument("--backward", action="store_true", help="test the gradient")
     part = parser.add_mutually_exclusive_group()
     part.add_argument("--one-in", type=int, metavar="N", help="run a random share")
     part.add_argument("--pairwise", action="store_true", help="let every two values meet once")
@@ -90,8 +121,9 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=0, help="runs at a time (all cores)")
     options = parser.parse_args()
     selection = "pairwise" if options.pairwise else str(options.one_in or "all")
-    lines = make_lines(options.target, selection, options.seed)
-    return sweep.run_all(lines, partial(check, options.target, options.data), options.jobs)
+    lines = make_lines(options.target, selection, options.seed, options.backward)
+    run = partial(check, options.target, options.data, backward=options.backward)
+    return sweep.run_all(lines, run, options.jobs)
 
 
 if __name__ == "__main__":

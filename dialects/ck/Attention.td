@@ -24,7 +24,16 @@ def CK_AttentionOp : CK_Operator<"attention"> {
     | `key_lengths` | `[B]`: how many of an entry's key rows count. |
     | `pages` | A block table `[B, P]`. `k` and `v` are `[pages, Hk, page size, D]`, and an entry's keys are its pages end to end. |
     | `p_scale`, `o_scale` | Multiply the probabilities before they are rounded to `v`'s type, and the result before it is rounded to `o`'s. |
+    | `dropout` | Drops this share of the probabilities, and scales the rest to make up for it. The LSE ignores it. `rng_state` holds a seed and an offset, as two `i64`. |
     | `score` | A fusion on the scaled `f32` scores. Its views are `[B, H, Sq, Sk]`, with rows and columns cut by the starts. |
+
+    Dropout gives each score a byte that depends on its coordinates alone, as
+    Composable Kernel does. For entry `e`, head `h`, query `i` and key `j`, it is
+    byte `8 * (i / 16 % 2) + i % 8` of `tile.philox` with 7 rounds. The seed is
+    the key. The counter's lower two words are
+    `offset + 64 * (e * H + h) + 32 * (i / 8 % 2) + j % 32`, and its upper two are
+    `i / 32` and `j / 32`. A probability is kept if its byte is at most
+    `floor(255 * (1 - dropout))`, computed in `f32`.
 
     ```mlir
     ck.attention %q, %k, %v into %o scale %s window [-1, 0] bottom_right
@@ -39,6 +48,8 @@ def CK_AttentionOp : CK_Operator<"attention"> {
                        OptionalInput:$pages, Optional<Index>:$max_queries,
                        Optional<F32>:$p_scale, Optional<F32>:$o_scale,
                        Inputs:$score_inputs,
+                       // Newer operands come last, so that stored IR still reads.
+                       Optional<F32>:$dropout, OptionalInput:$rng_state,
                        OptionalAttr<ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>>:$window,
                        UnitAttr:$bottom_right,
                        OptionalAttr<DictionaryAttr>:$schedule);
@@ -56,6 +67,8 @@ def CK_AttentionOp : CK_Operator<"attention"> {
          | `max_queries` $max_queries
          | `p_scale` $p_scale
          | `o_scale` $o_scale
+         | `dropout` $dropout
+         | `rng_state` `(` $rng_state `:` qualified(type($rng_state)) `)`
          | `schedule` $schedule)
     attr-dict-with-keyword
     `:` qualified(type($q)) `,` qualified(type($k)) `,` qualified(type($v))
@@ -65,6 +78,79 @@ def CK_AttentionOp : CK_Operator<"attention"> {
   let extraClassDefinition = [{
     ::ckc::ck::MainViews $cppClass::getMainViews() {
       return {{getQ(), getK(), getV()}, getO()};
+    }
+    bool $cppClass::readsElementwise(::mlir::Value) { return false; }
+  }];
+}
+
+def CK_AttentionBwdOp : CK_Operator<"attention_bwd"> {
+  let summary = "The gradients of attention";
+  let description = [{
+    From the operands of a `ck.attention`, its results `o` and `lse`, and the
+    gradient `dout` of `o`, computes the gradients `dq`, `dk` and `dv`. Those of
+    `k` and `v` are summed over the query heads that share them. Rows that belong
+    to no entry get zeros. `dout`, the probabilities and the scores' gradients
+    are rounded to the type of `q` before they are multiplied.
+
+    The clauses of `ck.attention` mean the same here, and the compiler
+    differentiates the `score` fusion. There are no `pages`, `p_scale` or `o_scale`.
+
+    | Clause | Meaning |
+    |---|---|
+    | `dlse` | The gradient of `lse`. Zero if it is absent. |
+    | `dsinks` | Receives the gradient of `sinks`. |
+    | `score_gradients` | Receive the gradients of the fusion's first views. Each is `[B, H, Sq, Sk]`, or has a fixed size of 1 along the axes that it is summed over. |
+    | `max_keys` | With `key_starts`, no entry has more keys. It only trims the grid. |
+
+    ```mlir
+    ck.attention_bwd %q, %k, %v, %o, %lse, %do into %dq, %dk, %dv scale %s window [-1, 0]
+        : !tile.view<2x8x99x64xf16>, !tile.view<2x2x256x64xf16>, !tile.view<2x2x256x64xf16>,
+          !tile.view<2x8x99x64xf16>, !tile.view<2x8x99xf32>, !tile.view<2x8x99x64xf16>
+          into !tile.view<2x8x99x64xf16>, !tile.view<2x2x256x64xf16>, !tile.view<2x2x256x64xf16>
+    ```
+  }];
+  let arguments = (ins Input:$q, Input:$k, Input:$v, Input:$o, Input:$lse, Input:$dout,
+                       Output:$dq, Output:$dk, Output:$dv, F32:$scale,
+                       OptionalInput:$dlse, OptionalInput:$sinks,
+                       Arg<Optional<Tile_ViewType>, "", [MemWrite]>:$dsinks,
+                       OptionalInput:$query_starts, OptionalInput:$key_starts,
+                       OptionalInput:$key_lengths,
+                       Optional<Index>:$max_queries, Optional<Index>:$max_keys,
+                       Inputs:$score_inputs, Outputs:$score_gradients,
+                       Optional<F32>:$dropout, OptionalInput:$rng_state,
+                       OptionalAttr<ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>>:$window,
+                       UnitAttr:$bottom_right,
+                       OptionalAttr<DictionaryAttr>:$schedule);
+  let regions = (region MaxSizedRegion<1>:$score);
+  let assemblyFormat = [{
+    $q `,` $k `,` $v `,` $o `,` $lse `,` $dout `into` $dq `,` $dk `,` $dv `scale` $scale
+    oilist(`window` custom<Window>($window)
+         | `bottom_right` $bottom_right
+         | `dlse` `(` $dlse `:` qualified(type($dlse)) `)`
+         | `sinks` `(` $sinks `:` qualified(type($sinks)) `)`
+         | `dsinks` `(` $dsinks `:` qualified(type($dsinks)) `)`
+         | `query_starts` `(` $query_starts `:` qualified(type($query_starts)) `)`
+         | `key_starts` `(` $key_starts `:` qualified(type($key_starts)) `)`
+         | `key_lengths` `(` $key_lengths `:` qualified(type($key_lengths)) `)`
+         | `max_queries` $max_queries
+         | `max_keys` $max_keys
+         | `dropout` $dropout
+         | `rng_state` `(` $rng_state `:` qualified(type($rng_state)) `)`
+         | `score_gradients` `(` $score_gradients `:` type($score_gradients) `)`
+         | `schedule` $schedule)
+    attr-dict-with-keyword
+    `:` qualified(type($q)) `,` qualified(type($k)) `,` qualified(type($v)) `,`
+        qualified(type($o)) `,` qualified(type($lse)) `,` qualified(type($dout))
+    `into` qualified(type($dq)) `,` qualified(type($dk)) `,` qualified(type($dv))
+    `` custom<Fusion>("\"score\"", $score_inputs, type($score_inputs), $score)
+  }];
+  let extraClassDeclaration = [{
+    /// Always null. It lets code take this op or `ck.attention`.
+    ::mlir::Value getPages() { return {}; }
+  }];
+  let extraClassDefinition = [{
+    ::ckc::ck::MainViews $cppClass::getMainViews() {
+      return {{getQ(), getK(), getV(), getO(), getDout(), getDk(), getDv()}, getDq()};
     }
     bool $cppClass::readsElementwise(::mlir::Value) { return false; }
   }];

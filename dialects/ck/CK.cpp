@@ -8,6 +8,19 @@ using namespace mlir;
 
 namespace ckc::ck {
 
+/// Reads an op's `operandSegmentSizes`, in place of upstream's function. IR
+/// that was stored before the op gained its last operands lists fewer segments.
+template <size_t Count>
+static LogicalResult
+convertFromAttribute(std::array<int32_t, Count> &sizes, Attribute attribute,
+                     function_ref<InFlightDiagnostic()> emitError) {
+  auto given = dyn_cast<DenseI32ArrayAttr>(attribute);
+  sizes = {};
+  return mlir::convertFromAttribute(
+      MutableArrayRef<int32_t>(sizes).take_front(given ? given.size() : Count),
+      attribute, emitError);
+}
+
 static ParseResult parseWindow(OpAsmParser &parser, DenseI64ArrayAttr &window) {
   window = dyn_cast_if_present<DenseI64ArrayAttr>(
       DenseI64ArrayAttr::parse(parser, {}));

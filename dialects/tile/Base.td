@@ -43,7 +43,7 @@ def Tile_Dialect : Dialect {
     ```
 
     The dialect has these attributes on other ops. A program may carry the first
-    five. Passes write the others.
+    seven. Passes write the others.
 
     | Attribute | On | Meaning |
     | --- | --- | --- |
@@ -53,6 +53,7 @@ def Tile_Dialect : Dialect {
     | `tile.precision` | `tile.dot`, or a `ck` product | `"tf32"` allows `f32` operands to be cut to 10 bits of mantissa. `"exact"` is the default |
     | `tile.waves` | `tile.dot` | The waves along its rows and its columns, as in `array<i64: 4, 1>`, where these are not the launch's |
     | `tile.direct` | `tile.dot` | Lanes load the operands that come from memory straight into their registers, and not through LDS. It has no effect on `wgmma` |
+    | `tile.via_lds` | `tile.broadcast` | A hint that the workgroup should compute or load the source once, and pass it to the lanes through LDS. By default each lane gets what it needs for itself |
     | `tile.target` | a module | Its target id |
     | `tile.may_coincide` | `tile.func` | The pairs of parameter numbers, the lower first, for which a caller may pass one array |
     | `tile.stage`, `tile.order` | an op in a loop | Its pipeline stage, and its place in the pipelined loop |

@@ -33,6 +33,7 @@ constexpr llvm::StringLiteral kTargetAttr = "tile.target";
 constexpr llvm::StringLiteral kMayCoincideAttr = "tile.may_coincide";
 constexpr llvm::StringLiteral kUsuallyOneAttr = "tile.usually_one";
 constexpr llvm::StringLiteral kUsuallyZeroAttr = "tile.usually_zero";
+constexpr llvm::StringLiteral kViaLdsAttr = "tile.via_lds";
 constexpr llvm::StringLiteral kUnsignedAttr = "tile.unsigned";
 constexpr llvm::StringLiteral kPrecisionAttr = "tile.precision";
 constexpr llvm::StringLiteral kWavesAttr = "tile.waves";

@@ -195,16 +195,18 @@ def Tile_TransposeOp : Tile_Op<"transpose", [Pure]> {
 def Tile_PhiloxOp : Tile_Op<"philox", [Pure, SameOperandsAndResultType]> {
   let summary = "Four random words for each counter";
   let description = [{
-    Philox4x32 with ten rounds, of Salmon, Moraes, Dror and Shaw (2011). It takes
-    the four words of a counter and the two of a key, lowest first, as `i32`
-    tiles or scalars.
+    Philox4x32, of Salmon, Moraes, Dror and Shaw (2011), with ten `rounds` by
+    default. It takes the four words of a counter and the two of a key, lowest
+    first, as `i32` tiles or scalars.
 
     ```mlir
     %r:4 = tile.philox %i, %zero, %zero, %zero, %low, %high : tensor<256xi32>
     ```
   }];
   let arguments = (ins AnyType:$c0, AnyType:$c1, AnyType:$c2, AnyType:$c3,
-                       AnyType:$k0, AnyType:$k1);
+                       AnyType:$k0, AnyType:$k1,
+                       DefaultValuedAttr<ConfinedAttr<I64Attr, [IntMinValue<1>, IntMaxValue<16>]>,
+                                         "10">:$rounds);
   let results = (outs AnyType:$r0, AnyType:$r1, AnyType:$r2, AnyType:$r3);
   let assemblyFormat = "operands attr-dict `:` type($r0)";
   let hasVerifier = 1;

@@ -31,6 +31,8 @@ public:
 
   /// A constant or an `index`. Equal expressions share one value.
   mlir::OpFoldResult size(const Size &size);
+  /// The caller's operand of this name. Null if there is none.
+  mlir::Value given(std::string_view name) const;
   /// The `f32` operand of this name, or else a constant.
   mlir::Value real(std::string_view name, double value);
 

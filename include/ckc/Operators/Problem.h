@@ -84,6 +84,13 @@ public:
   virtual void adaptToFiles(const Shapes &files, const FlagValues &given) = 0;
   /// By name. A tensor that is left out gets the operands' distribution.
   virtual std::map<std::string, Filling> defaultData(int64_t seed) const = 0;
+  /// By name, the inputs that follow from the others in `views`, as a forward
+  /// pass's results do. A run uses them unless the user gives those inputs.
+  using DerivedData =
+      std::map<std::string, std::shared_ptr<const reference::Array>>;
+  virtual DerivedData derivedData(Views views, std::string_view target) const {
+    return {};
+  }
   /// Marks, by axes 0 and 2 of an input, the rows that the result must not
   /// depend on. A run fills them with NaN. `includesMasked` adds those that
   /// belong to the problem, but that a mask hides.

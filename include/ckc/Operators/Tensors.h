@@ -13,6 +13,7 @@ enum class TensorRole : uint8_t {
   Epilogue, ///< Is fused with the result, and has its axes.
   Score,    ///< Changes attention's scores.
   Index,    ///< Says where other tensors' rows lie.
+  Saved,    ///< Is a result of the forward pass, which a gradient reads.
   Result,
 };
 

@@ -83,7 +83,9 @@ struct KernelSummary {
       /// Loaded once, before the loop. Only for a left operand.
       Invariant,
       /// Computed from the previous dot's result. Only for a left operand.
-      PreviousDot
+      PreviousDot,
+      /// In LDS already, for an earlier dot. Only for a right operand.
+      EarlierDot
     };
 
     Source source = Source::Memory;
@@ -104,15 +106,23 @@ struct KernelSummary {
     std::optional<int64_t> innerTrips;
   };
 
-  /// The dots of one iteration. The loop carries the last one's accumulator.
+  /// The dots of one iteration, and how many of the last ones have an
+  /// accumulator that the loop carries.
   llvm::SmallVector<Dot, 2> dots;
+  int64_t carriedDots = 1;
 
-  /// The work between two dots: elementwise ops and row reductions on the first
-  /// one's result, and a scaling of the accumulator.
+  /// The elementwise work between the first dots and those that take their
+  /// results.
   struct {
+    /// Of one such result.
     int64_t elements = 0, operationsPerElement = 0;
-    /// What those ops load from global memory.
-    int64_t inputBytes = 0;
+    /// What those ops load from global memory, and what they pass through LDS.
+    int64_t inputBytes = 0, ldsBytes = 0;
+    /// How many dots' results they take.
+    int64_t results = 1;
+    /// Whether they also reduce rows and scale the accumulator, as an online
+    /// softmax does.
+    bool isSoftmax = true;
   } between;
 
   /// The store of the accumulator, after the loop.
@@ -138,7 +148,19 @@ struct KernelSummary {
   std::optional<double> meanIterations;
 
   bool hasChainedDots() const { return between.elements > 0; }
-  int64_t accumulatorElements() const { return dots.back().m * dots.back().n; }
+  bool scalesAccumulator() const {
+    return hasChainedDots() && between.isSoftmax;
+  }
+  bool hasInnerLoop() const {
+    return llvm::any_of(
+        dots, [](const Dot &dot) { return dot.innerTrips.has_value(); });
+  }
+  int64_t accumulatorElements() const {
+    int64_t elements = 0;
+    for (const Dot &dot : llvm::ArrayRef(dots).take_back(carriedDots))
+      elements += dot.m * dot.n;
+    return elements;
+  }
 };
 
 /// What a kernel with no dots does, counted for one workgroup.

@@ -31,6 +31,10 @@ public:
   Value iota(Shape shape, int64_t dim);
   /// Repeats a tile, or a scalar, along new dimensions.
   Value broadcast(Value tile, Shape dims, Shape shape);
+  /// The same, with the hint `tile.via_lds`.
+  Value broadcastViaLds(Value tile, Shape dims, Shape shape);
+  /// Swaps the two dimensions of a matrix.
+  Value transpose(Value tile);
   Value reduce(tile::ReduceKind kind, Value tile, int64_t dim);
   Value reshape(Value tile, Shape shape);
   /// Element `i` of the result is `tile[offsets + i * steps]`.

@@ -1,4 +1,4 @@
-//===- Fmha.cpp - CK's attention example, tile_example_fmha_fwd -----------===//
+//===- Fmha.cpp - CK's tile_example_fmha_fwd and tile_example_fmha_bwd ----===//
 
 #include "ExampleFlags.h"
 #include "ckc/Support/Convert.h"
@@ -17,7 +17,7 @@ constexpr int64_t kMaxEntries = 1 << 20;
 /// Bounds the time spent drawing lengths.
 constexpr int64_t kMaxMoves = 1 << 22;
 
-constexpr Flag kFlags[] = {
+constexpr Flag kSharedFlags[] = {
     {"mode", "0", "0 batch, 1 group"},
     {"b", "2", "batch entries"},
     {"h", "8", "query heads"},
@@ -27,12 +27,24 @@ constexpr Flag kFlags[] = {
     {"s_kpad", "-1", "group mode: key rows reserved for each entry"},
     {"d", "128", "head size of Q and K"},
     {"d_v", "-1", "head size of V and O; negative means d"},
-    {"scale_s", "0", "scale of the scores; 0 means 1/sqrt(d)"},
     {"iperm", "1", "inputs: 1 bhsd, 0 bshd"},
     {"operm", "1", "output: 1 bhsd, 0 bshd"},
-    {"vlayout", "r", "r or c"},
     {"bias", "n", "n, e, e:1, e:2, a or a:1"},
     {"mask", "0", "0, t, b, t:l,r, b:l,r, xt:w or xb:w"},
+    {"p_drop", "0", "the share of probabilities that dropout drops"},
+    {"drop_seed", "1", "dropout's seed"},
+    {"drop_offset", "0", "dropout's offset"},
+    {"drop_prefs", "0", "0 or 1; those two always lie in device memory"},
+    {"seed", "11939", "0 picks a fresh one"},
+    {"v", "1", "compare with the reference"},
+    {"warmup", "5", "untimed launches"},
+    {"repeat", "20", "timed launches"},
+    {"timer", "gpu", "gpu, or anything else for the host's clock"},
+    {"kname", "0", "1 prints the kernel's schedule"}};
+
+constexpr Flag kForwardFlags[] = {
+    {"scale_s", "0", "scale of the scores; 0 means 1/sqrt(d)"},
+    {"vlayout", "r", "r or c"},
     {"lse", "0", "1 also writes LSE"},
     {"prec", "fp16", "fp16, bf16, fp32, fp8, fp8bf16 or fp8fp32"},
     {"squant", "auto", "static scaling; auto is on for fp8"},
@@ -45,16 +57,27 @@ constexpr Flag kFlags[] = {
      "split the keys this many ways; 0 lets the compiler choose"},
     {"page_block_size", "0", "rows in a page of the KV cache; 0 for no pages"},
     {"init", "uf", "ui, ni, uf, nf, tf, ufq, or ck-run's signed"},
-    {"seed", "11939", "0 picks a fresh one"},
-    {"v", "1", "compare with the reference"},
-    {"warmup", "5", "untimed launches"},
-    {"repeat", "20", "timed launches"},
-    {"timer", "gpu", "gpu, or anything else for the host's clock"},
-    {"kname", "0", "1 prints the kernel's schedule"},
-    {"p_drop", "0", "dropout: only 0"},
     {"s_knew", "0", "appending to the cache: only 0"},
     {"rotary_dim", "0", "rotary embedding: only 0"},
     {"cache_batch_idx", "0", "indexed cache entries: only 0"}};
+
+constexpr Flag kBackwardFlags[] = {
+    {"scale", "0", "scale of the scores; 0 means 1/sqrt(d)"},
+    {"prec", "fp16", "fp16, bf16 or fp32"},
+    {"dbias", "0", "1 also writes the gradient of -bias=e"},
+    {"sink_grad", "0", "1 gives each head a sink, and writes its gradient"},
+    {"deterministic", "0", "0 or 1; the result is always deterministic"},
+    {"init", "uf", "ui, uf, tf, nf, or ck-run's signed"},
+    {"s_qpad", "-1", "spare rows of queries: only -1"},
+    {"json", "0", "CK's JSON file: only 0; --json prints ck-run's"},
+    {"jsonfile", "fmha_bwd.json", "has no effect"}};
+
+ExampleFlags readFlags(std::string_view program, std::span<const Flag> own,
+                       Words args) {
+  std::vector<Flag> flags(std::begin(kSharedFlags), std::end(kSharedFlags));
+  flags.insert(flags.end(), own.begin(), own.end());
+  return {program, flags, args};
+}
 
 std::string realText(double value, int digits = 9) {
   std::ostringstream text;
@@ -148,6 +171,17 @@ constexpr Meaning kData[] = {{"ui", "integers:-3,3"},
                              {"uf:q", ""},
                              {"3", ""},
                              {"signed", "signed"}};
+constexpr Meaning kGradientData[] = {
+    {"ui", "integers:-2,2"},      {"0", "integers:-2,2"}, {"uf", "uniform:0,1"},
+    {"1", "uniform:0,1"},         {"tf", "cosine"},       {"2", "cosine"},
+    {"nf", "normal:0,1.7320508"}, {"signed", "signed"}};
+
+/// 0 stands for the usual scale.
+double readScale(const ExampleFlags &values, const std::string &name) {
+  return values.real(name) != 0
+             ? values.real(name)
+             : 1 / std::sqrt(std::max<int64_t>(values.number("d"), 1));
+}
 
 /// Adds the scales and the data. Returns `scale_s` and `squant` as printed.
 std::pair<std::string, bool> addNumerics(const ExampleFlags &values,
@@ -164,9 +198,7 @@ std::pair<std::string, bool> addNumerics(const ExampleFlags &values,
   double largest =
       roundTo(isFp8 ? resolveDataType("fp8", target) : DataType::F8E4M3FNUZ,
               std::numeric_limits<float>::max());
-  double scale = values.real("scale_s");
-  if (scale == 0)
-    scale = 1 / std::sqrt(std::max<int64_t>(values.number("d"), 1));
+  double scale = readScale(values, "scale_s");
   if (isScaled) {
     auto unit = [&](const std::string &name) {
       if (!(values.real(name) > 0))
@@ -192,16 +224,9 @@ std::pair<std::string, bool> addNumerics(const ExampleFlags &values,
 
 void addRunOptions(const ExampleFlags &values, uint64_t seed,
                    Translation &result) {
-  for (const char *name : {"p_drop", "s_knew", "rotary_dim", "cache_batch_idx"})
-    if (values.real(name) != 0)
-      throw InputError("-", name, " is not supported; leave it at 0");
   append(result.args, "--seed ", seed);
   if (values.isOn("v"))
     append(result.args, "--verify");
-  if (int64_t splits = values.number("num_splits"); splits > 0)
-    append(result.args, "--schedule splits=", splits);
-  if (int64_t rows = values.number("page_block_size"); rows > 0)
-    append(result.args, "--page-size ", rows);
   append(result.timingArgs, "--time --warmup ", values.number("warmup"),
          " --repeat ", values.number("repeat"),
          values.text("timer") == "gpu" ? "" : " --timer host");
@@ -215,16 +240,17 @@ std::string maskText(const AttentionMask &mask) {
                 ")");
 }
 
-} // namespace
+/// What the result line says of the flags that both programs have.
+struct Described {
+  std::string shape, bias, mask;
 
-Translation translateFmha(Words args, std::string_view target) {
-  ExampleFlags values("tile_example_fmha_fwd", kFlags, args);
-  Translation result = {{"attention"}};
+  bool hasBiasTensor() const { return bias == "e"; }
+};
+
+Described addSharedFlags(const ExampleFlags &values, Translation &result) {
   uint64_t seed = static_cast<uint32_t>(values.number("seed"));
   if (seed == 0)
     seed = std::random_device()();
-  append(result.args, values.lookUp("prec", kTypes));
-  append(result.args, values.lookUp("vlayout", kValueLayouts));
   std::string lengths = addLengths(values, seed, result);
   auto addPair = [&](const char *flag, const char *name, const char *otherFlag,
                      const char *otherName) {
@@ -240,20 +266,73 @@ Translation translateFmha(Words args, std::string_view target) {
   AttentionMask mask = parseMask(values.text("mask"));
   std::string bias = values.lookUp("bias", kBiases);
   append(result.args, "--layout ", layout, " --out-layout ", outLayout,
-         " --mask ", toString(mask), " ", bias,
-         values.isOn("lse") ? " --lse" : "");
-  bool hasBiasTensor = bias.starts_with("--bias tensor");
-  auto [scale, isScaled] = addNumerics(values, target, hasBiasTensor, result);
+         " --mask ", toString(mask), " ", bias);
+  if (double dropout = values.real("p_drop"); dropout != 0)
+    result.args.insert(result.args.end(),
+                       {"--dropout", realText(dropout), "--drop-seed",
+                        values.text("drop_seed"), "--drop-offset",
+                        values.text("drop_offset")});
   addRunOptions(values, seed, result);
+  const char *biasText = bias.starts_with("--bias tensor") ? "e" : "alibi";
+  return {concat("[", values.text("prec"),
+                 values.isOn("mode") ? "|group|" : "|batch|", layout,
+                 layout == outLayout ? "" : "-" + outLayout,
+                 "] b:", values.number("b"), ", h:", heads, ", s:", lengths,
+                 ", d:", dims),
+          bias.empty() ? "n" : biasText, maskText(mask)};
+}
 
-  const char *biasText = hasBiasTensor ? "e" : "alibi";
+} // namespace
+
+Translation translateFmha(Words args, std::string_view target) {
+  ExampleFlags values = readFlags("tile_example_fmha_fwd", kForwardFlags, args);
+  for (const char *name : {"s_knew", "rotary_dim", "cache_batch_idx"})
+    if (values.real(name) != 0)
+      throw InputError("-", name, " is not supported; leave it at 0");
+  Translation result = {{"attention"}};
+  append(result.args, values.lookUp("prec", kTypes));
+  append(result.args, values.lookUp("vlayout", kValueLayouts));
+  Described line = addSharedFlags(values, result);
+  append(result.args, values.isOn("lse") ? "--lse" : "");
+  auto [scale, isScaled] =
+      addNumerics(values, target, line.hasBiasTensor(), result);
+  if (int64_t splits = values.number("num_splits"); splits > 0)
+    append(result.args, "--schedule splits=", splits);
+  if (int64_t rows = values.number("page_block_size"); rows > 0)
+    append(result.args, "--page-size ", rows);
+  double dropout = values.real("p_drop");
+  result.resultLine =
+      concat(line.shape, ", scale_s:", scale, ", bias:", line.bias,
+             dropout == 0 ? "" : ", p_drop:" + realText(dropout, 6),
+             ", lse:", values.isOn("lse"), ", squant:", isScaled,
+             ", mask:", line.mask, ", v:", values.text("vlayout"));
+  return result;
+}
+
+Translation translateFmhaBwd(Words args, std::string_view) {
+  ExampleFlags values =
+      readFlags("tile_example_fmha_bwd", kBackwardFlags, args);
+  if (values.isOn("json"))
+    throw InputError("-json is not supported; --json prints ck-run's report");
+  for (size_t index = 0; index < values.items("s_qpad").size(); ++index)
+    if (values.item("s_qpad", index) >= 0)
+      throw InputError("-s_qpad is not supported; leave it at -1");
+  Translation result = {{"attention-bwd"}};
+  append(result.args, values.lookUp("prec", std::span(kTypes).first(3)));
+  Described line = addSharedFlags(values, result);
+  if (values.isOn("dbias") && !line.hasBiasTensor())
+    throw InputError("-dbias needs -bias=e");
+  std::string data = values.lookUp("init", kGradientData);
+  double scale = readScale(values, "scale");
+  append(result.args, "--scale ", realText(scale), " --init ", data,
+         line.hasBiasTensor() ? " --init bias=" + data : "",
+         values.isOn("dbias") ? " --dbias" : "",
+         values.isOn("sink_grad") ? " --sinks" : "");
   result.resultLine = concat(
-      "[", values.text("prec"), values.isOn("mode") ? "|group|" : "|batch|",
-      layout, layout == outLayout ? "" : "-" + outLayout,
-      "] b:", values.number("b"), ", h:", heads, ", s:", lengths, ", d:", dims,
-      ", scale_s:", scale, ", bias:", bias.empty() ? "n" : biasText,
-      ", lse:", values.isOn("lse"), ", squant:", isScaled,
-      ", mask:", maskText(mask), ", v:", values.text("vlayout"));
+      line.shape, ", scale:", realText(scale, 6), ", bias:", line.bias,
+      ", dbias:", values.isOn("dbias"),
+      ", p_drop:", realText(values.real("p_drop"), 6),
+      ", deterministic:", values.isOn("deterministic"), ", mask:", line.mask);
   return result;
 }
 

@@ -13,6 +13,7 @@ const Program *findProgram(std::string_view path) {
       {"conv_driver_v2_olc", translateOnlineConvDriver},
       {"MIOpenDriver", translateMIOpenDriver, {"--verify", "--time"}},
       {"tile_example_fmha_fwd", translateFmha},
+      {"tile_example_fmha_bwd", translateFmhaBwd},
       {"tile_example_layernorm2d_fwd", translateLayerNorm},
       {"tile_example_rmsnorm2d_fwd", translateRmsNorm}};
   auto found = std::ranges::find(kPrograms, path.substr(path.rfind('/') + 1),

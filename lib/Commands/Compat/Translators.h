@@ -11,6 +11,7 @@ namespace ckc::compat {
 Translation translateConvDriver(Words args, std::string_view target);
 Translation translateOnlineConvDriver(Words args, std::string_view target);
 Translation translateFmha(Words args, std::string_view target);
+Translation translateFmhaBwd(Words args, std::string_view target);
 Translation translateLayerNorm(Words args, std::string_view target);
 Translation translateRmsNorm(Words args, std::string_view target);
 Translation translateMIOpenDriver(Words args, std::string_view target);

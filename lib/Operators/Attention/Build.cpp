@@ -1,8 +1,7 @@
 //===- Build.cpp - An attention problem as a ck.attention -----------------===//
 
-#include "Problem.h"
+#include "Build.h"
 
-#include "ckc/Operators/Builder.h"
 #include "lib/Operators/Common/Build/FusionBuilder.h"
 
 using namespace mlir;
@@ -28,9 +27,8 @@ static Value alibiSteps(FusionBuilder &fusion, const AttentionMask &mask) {
   return arith::NegFOp::create(fusion, math::AbsFOp::create(fusion, distance));
 }
 
-/// `views` holds the bias or the slopes.
-static void buildScore(Region &region, const AttentionProblem &attention,
-                       ValueRange views) {
+void buildScore(Region &region, const AttentionProblem &attention,
+                ValueRange views) {
   if (attention.softCap == 0 && views.empty())
     return;
   FusionBuilder fusion(region, DataType::F32, views);
@@ -48,9 +46,8 @@ static void buildScore(Region &region, const AttentionProblem &attention,
   fusion.yield(score);
 }
 
-/// The bias or the slopes, on the axes of the scores.
-static SmallVector<Value> scoreViews(ProgramBuilder &builder,
-                                     const AttentionProblem &attention) {
+SmallVector<Value> scoreViews(ProgramBuilder &builder,
+                              const AttentionProblem &attention) {
   constexpr int kRepeated = ProgramBuilder::kRepeated;
   std::array shape = {attention.batch, attention.heads, attention.seq,
                       attention.kvSeq};
@@ -62,6 +59,20 @@ static SmallVector<Value> scoreViews(ProgramBuilder &builder,
   return {};
 }
 
+Value boundOf(ProgramBuilder &builder, const AttentionProblem &attention,
+              std::string_view name, const Size &bound) {
+  if (Value operand = builder.given(name); operand || !attention.packed)
+    return operand;
+  return bound.isFixed()
+             ? arith::ConstantIndexOp::create(builder, bound.value())
+             : cast<Value>(builder.size(bound));
+}
+
+Value dropoutOf(ProgramBuilder &builder, const AttentionProblem &attention) {
+  return attention.dropout == 0 ? Value()
+                                : builder.real("dropout", attention.dropout);
+}
+
 FusionSite buildAttention(ProgramBuilder &builder, const Problem &problem) {
   const auto &attention = static_cast<const AttentionProblem &>(problem);
   auto factor = [&](const char *name, double value) {
@@ -69,30 +80,22 @@ FusionSite buildAttention(ProgramBuilder &builder, const Problem &problem) {
   };
   std::map<std::string, Value> views;
   for (const char *name : {"q", "k", "v", "o", "lse", "sinks", "q_start",
-                           "kv_start", "kv_len", "block_table"})
+                           "kv_start", "kv_len", "block_table", "rng_state"})
     views[name] = builder.view(name);
   SmallVector<Value> score = scoreViews(builder, attention);
-  Value maxQueries;
-  if (attention.packed)
-    maxQueries =
-        attention.maxSeq.isFixed()
-            ? arith::ConstantIndexOp::create(builder, attention.maxSeq.value())
-            : cast<Value>(builder.size(attention.maxSeq));
+  Value maxQueries =
+      boundOf(builder, attention, "max_queries", attention.maxSeq);
   Value scale = builder.real("scale", attention.scale);
   Value pScale = factor("p_scale", attention.pScale);
   Value oScale = factor("o_scale", attention.oScale);
-  const AttentionMask &mask = attention.mask;
+  Value dropout = dropoutOf(builder, attention);
   auto op = ck::AttentionOp::create(
       builder, views["q"], views["k"], views["v"], views["o"], scale,
       views["lse"], views["sinks"], views["q_start"], views["kv_start"],
       views["kv_len"], views["block_table"], maxQueries, pScale, oScale, score,
-      DenseI64ArrayAttr(), /*bottom_right=*/false, /*schedule=*/nullptr);
-  if (!mask.isNone()) {
-    op.setWindowAttr(builder.getDenseI64ArrayAttr({mask.left, mask.right}));
-    op.setBottomRight(mask.bottomRight);
-  }
-  buildScore(op.getScore(), attention, score);
-  return {op.getScore(), op.getScoreInputsMutable()};
+      dropout, views["rng_state"], DenseI64ArrayAttr(), /*bottom_right=*/false,
+      /*schedule=*/nullptr);
+  return finishAttention(op, attention);
 }
 
 } // namespace ckc

@@ -92,6 +92,13 @@ void AttentionProblem::drawFlags(RandomFlags &random) {
   random.maybe(10, "sinks", {""});
   random.maybe(50, "lse", {""});
   random.maybe(15, "init", {"normal"});
+  random.maybe(15, "dropout", {"0.1", "0.2", "0.75"});
+  if (!random.get("dropout").empty()) {
+    random.add("drop-seed", std::to_string(random.engine()));
+    // Just below 2^32 and 2^64, the counter carries.
+    random.maybe(60, "drop-offset",
+                 {"12", "4294967290", "18446744073709551600"});
+  }
   if (!random.get("mask").empty())
     random.add("poison-unseen");
 }

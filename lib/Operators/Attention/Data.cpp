@@ -2,7 +2,6 @@
 
 #include "Problem.h"
 
-#include "Reference.h"
 #include "ckc/Support/Error.h"
 #include "lib/Operators/Common/Reference/Multiply.h"
 
@@ -95,23 +94,6 @@ int64_t lengthOf(const View &starts, int64_t entry) {
   return indexAt(starts, {entry + 1}) - indexAt(starts, {entry});
 }
 
-/// Index tensors from files must keep within the bounds that the flags promise.
-void checkLengths(const AttentionProblem &p, Views &views) {
-  auto check = [&](const char *name, bool isStarts, const Size &bound) {
-    const View &view = views[name];
-    for (int64_t entry = 0; view && entry < p.batch.value(); ++entry) {
-      int64_t length =
-          isStarts ? lengthOf(view, entry) : indexAt(view, {entry});
-      if (length > bound.value())
-        throw InputError(name, " gives entry ", entry, " a length of ", length,
-                         ", but the flags allow at most ", bound.str());
-    }
-  };
-  const Size &keys = p.packed ? p.maxKvSeq : p.kvSeq;
-  check("q_start", true, p.maxSeq);
-  check(p.hasKeyLengths ? "kv_len" : "kv_start", !p.hasKeyLengths, keys);
-}
-
 void addBias(const View &bias, bool packed, const ScoreRun &run,
              std::span<float> scores) {
   std::vector<float> values(scores.size());
@@ -127,17 +109,33 @@ void addBias(const View &bias, bool packed, const ScoreRun &run,
 void addAlibi(const View &slopes, const AttentionMask &mask,
               const ScoreRun &run, std::span<float> scores) {
   double slope = slopes.at({run.entry, run.head});
-  int64_t diagonal =
-      run.query + (mask.bottomRight ? run.keys - run.queries : 0);
-  int64_t key = run.firstKey;
-  for (float &score : scores) {
-    int64_t steps = mask.isCausal() ? key : -std::abs(diagonal - key);
-    score = static_cast<float>(score + slope * static_cast<double>(steps));
-    ++key;
-  }
+  for (int64_t key = run.firstKey; float &score : scores)
+    score = static_cast<float>(score + slope * alibiSteps(mask, run, key++));
 }
 
 } // namespace
+
+double alibiSteps(const AttentionMask &mask, const ScoreRun &run, int64_t key) {
+  int64_t diagonal =
+      run.query + (mask.bottomRight ? run.keys - run.queries : 0);
+  return static_cast<double>(mask.isCausal() ? key : -std::abs(diagonal - key));
+}
+
+void AttentionProblem::checkLengths(Views &views) const {
+  auto check = [&](const char *name, bool isStarts, const Size &bound) {
+    const View &view = views[name];
+    for (int64_t entry = 0; view && entry < batch.value(); ++entry) {
+      int64_t length =
+          isStarts ? lengthOf(view, entry) : indexAt(view, {entry});
+      if (length > bound.value())
+        throw InputError(name, " gives entry ", entry, " a length of ", length,
+                         ", but the flags allow at most ", bound.str());
+    }
+  };
+  const Size &keys = packed ? maxKvSeq : kvSeq;
+  check("q_start", true, maxSeq);
+  check(hasKeyLengths ? "kv_len" : "kv_start", !hasKeyLengths, keys);
+}
 
 std::map<std::string, Filling>
 AttentionProblem::defaultData(int64_t seed) const {
@@ -151,7 +149,8 @@ AttentionProblem::defaultData(int64_t seed) const {
       {"q_start", indices(prefixSums(queryLengths))},
       {"kv_start",
        indices(prefixSums(reservedKeys.empty() ? keyLengths : reservedKeys))},
-      {"kv_len", indices({keyLengths.begin(), keyLengths.end()})}};
+      {"kv_len", indices({keyLengths.begin(), keyLengths.end()})},
+      {"rng_state", arrayOf(DataType::I64, std::vector{dropSeed, dropOffset})}};
   if (pageSize)
     data["block_table"] = indices(dealPages(*this, seed));
   if (bias == AttentionBias::Alibi)
@@ -188,9 +187,8 @@ AttentionProblem::unusedRows(Views views, bool includesMasked) const {
   return {{"k", unused}, {"v", unused}};
 }
 
-std::unique_ptr<Reference>
-AttentionProblem::reference(Views views, std::string_view target,
-                            const IsRandom &isRandom) const {
+AttentionSpec AttentionProblem::specify(Views &views,
+                                        std::string_view target) const {
   AttentionSpec spec = {.q = views["q"],
                         .k = views["k"],
                         .v = views["v"],
@@ -206,7 +204,6 @@ AttentionProblem::reference(Views views, std::string_view target,
                         .oScale = static_cast<float>(oScale),
                         .mask = mask,
                         .scoreMagnitude = softCap,
-                        .randomValues = isRandom("v"),
                         .numerics = dotRounding(target, type)};
   if (softCap != 0 || bias != AttentionBias::None)
     spec.score = [cap = softCap, packed = packed, mask = mask,
@@ -220,8 +217,20 @@ AttentionProblem::reference(Views views, std::string_view target,
       if (slopes)
         addAlibi(slopes, mask, run, scores);
     };
+  if (const Array *state = views["rng_state"].array)
+    spec.dropout = {static_cast<float>(dropout),
+                    static_cast<uint64_t>(state->integerAt(0)),
+                    static_cast<uint64_t>(state->integerAt(1)), heads.value()};
+  return spec;
+}
+
+std::unique_ptr<Reference>
+AttentionProblem::reference(Views views, std::string_view target,
+                            const IsRandom &isRandom) const {
+  AttentionSpec spec = specify(views, target);
+  spec.randomValues = isRandom("v");
   std::unique_ptr<Reference> answers = attention(std::move(spec));
-  checkLengths(*this, views);
+  checkLengths(views);
   return answers;
 }
 

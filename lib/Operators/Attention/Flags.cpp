@@ -6,6 +6,7 @@
 #include "lib/Operators/Common/Problem/FlagList.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <numeric>
 
@@ -232,6 +233,32 @@ void describeScores(FlagList &flags, AttentionProblem &p) {
   flags.toggle("sinks", "add one logit for each head to the softmax", p.sinks);
 }
 
+/// Any number of 64 bits.
+uint64_t parseUnsigned(const std::string &what, const std::string &text) {
+  uint64_t value = 0;
+  const char *last = text.data() + text.size();
+  if (auto [end, error] = std::from_chars(text.data(), last, value);
+      error != std::errc() || end != last)
+    throw InputError(what, " is '", text,
+                     "', but must be a whole number from 0 to 2^64 - 1");
+  return value;
+}
+
+void describeDropout(FlagList &flags, AttentionProblem &p) {
+  flags.real("dropout", "the share of probabilities to drop (0)", p.dropout, 0);
+  auto word = [&](const std::string &name, const char *help, uint64_t &field,
+                  uint64_t fallback) {
+    if (flags.declare(name, "N", help))
+      field = parseUnsigned("--" + name, flags.text(name));
+    if (field != fallback)
+      flags.print(name, std::to_string(field));
+  };
+  word("drop-seed", "a run's seed for dropout, in rng_state (1)", p.dropSeed,
+       1);
+  word("drop-offset", "a run's offset for dropout, in rng_state (0)",
+       p.dropOffset, 0);
+}
+
 } // namespace
 
 void AttentionProblem::describe(FlagList &flags) {
@@ -259,6 +286,7 @@ void AttentionProblem::describe(FlagList &flags) {
   describeStrides(flags, "v", vStrides);
   describeStrides(flags, "o", oStrides);
   describeScores(flags, *this);
+  describeDropout(flags, *this);
   flags.toggle("lse", "also write each row's log-sum-exp", lse);
 }
 

@@ -21,6 +21,8 @@ static void checkTypesAndScales(const AttentionProblem &p) {
       throw InputError(named(name, size), " must be from 1 to ", kMaxHeadSize);
   if (p.softCap < 0)
     throw InputError("--soft-cap must be positive, or 0 for none");
+  if (!(p.dropout >= 0 && p.dropout <= 1))
+    throw InputError("--dropout must be from 0 to 1");
   if (!(static_cast<float>(p.pScale) > 0))
     throw InputError("--p-scale must be positive");
 }
@@ -91,6 +93,9 @@ static void addIndexTensors(const AttentionProblem &p,
     tensors.push_back(
         packedTensor("block_table", DataType::I32, TensorRole::Index,
                      {p.batch, (p.kvSeq + (page - 1)) / page}, {{0}, {1}}));
+  if (p.dropout != 0)
+    tensors.push_back(packedTensor("rng_state", DataType::I64,
+                                   TensorRole::Index, {2}, {{0}}));
 }
 
 std::vector<TensorSpec> AttentionProblem::tensors() const {

@@ -5,7 +5,7 @@
 //
 //     S = softCap * tanh(scale * Q.K / softCap) + bias
 //     P = softmax(S, with sinks[H] as one more logit)
-//     O = oScale * round(pScale * P) . V
+//     O = oScale * round(pScale * dropout(P)) . V
 //
 // An *entry* is one sequence of the batch. *Group mode* is CK's name for
 // entries of different lengths that are packed end to end.
@@ -14,7 +14,7 @@
 
 #pragma once
 
-#include "Mask.h"
+#include "Reference.h"
 #include "ckc/Operators/Problem.h"
 
 namespace ckc {
@@ -56,6 +56,9 @@ struct AttentionProblem : ProblemOf<AttentionProblem, kAttention> {
   bool biasPerBatch = false, biasPerHead = true;
   bool sinks = false;
   bool lse = false;
+  /// The share of probabilities to drop. Unless it is 0, `rng_state`, i64[2],
+  /// holds a seed and an offset.
+  double dropout = 0;
 
   /// Group mode. The batch axis of Q, O, LSE, bias and (without pages) K and V
   /// has size 1, and entry `e` owns rows `q_start[e]` to `q_start[e + 1]`, and
@@ -74,6 +77,8 @@ struct AttentionProblem : ProblemOf<AttentionProblem, kAttention> {
   /// The contents of the index tensors, one number for each entry, where flags
   /// gave them. They matter to running, not to compiling.
   std::vector<int64_t> queryLengths, keyLengths, reservedKeys;
+  /// Likewise those of `rng_state`.
+  uint64_t dropSeed = 1, dropOffset = 0;
 
   void describe(FlagList &flags) override;
   void check(Conditions &conditions) const override;
@@ -90,6 +95,17 @@ struct AttentionProblem : ProblemOf<AttentionProblem, kAttention> {
   static void drawFlags(RandomFlags &random);
   void drawData(RandomFlags &random) const override;
   void drawSchedule(RandomFlags &random) const override;
+
+protected:
+  /// The problem on these tensors, as the references take it.
+  reference::AttentionSpec specify(Views &views, std::string_view target) const;
+  /// Index tensors from files must keep within the bounds that the flags
+  /// promise. Throws `InputError` if they do not.
+  void checkLengths(Views &views) const;
 };
+
+/// What ALiBi multiplies the slope by, for one key of a run.
+double alibiSteps(const AttentionMask &mask, const reference::ScoreRun &run,
+                  int64_t key);
 
 } // namespace ckc

@@ -9,7 +9,6 @@
 #include "Reference.h"
 
 #include "Softmax.h"
-#include "ckc/Support/Error.h"
 #include "lib/Operators/Common/Reference/Multiply.h"
 
 #include <algorithm>
@@ -26,38 +25,6 @@ constexpr int64_t kBlockRows = 96, kChunkKeys = 256;
 constexpr double kVagueDrift = 0.5;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-/// How rounding to a type changes a number: by the share `roundoff` of it, or,
-/// below `smallestNormal`, by that share of `smallestNormal`.
-struct Precision {
-  double roundoff, smallestNormal;
-};
-
-Precision precisionOf(DataType type) {
-  switch (type) {
-  case DataType::F16:
-    return {0x1p-11, 0x1p-14};
-  case DataType::BF16:
-    return {0x1p-8, 0x1p-126};
-  case DataType::F8E4M3FNUZ:
-  case DataType::F8E4M3FN:
-    return {0x1p-4, 0x1p-6};
-  case DataType::F8E5M2FNUZ:
-  case DataType::F8E5M2:
-    return {0x1p-3, 0x1p-14};
-  case DataType::F32:
-  case DataType::I8:
-  case DataType::I32:
-  case DataType::I16:
-  case DataType::I64:
-  case DataType::U8:
-  case DataType::U16:
-  case DataType::U32:
-  case DataType::U64:
-    return {kF32Roundoff, 0x1p-126};
-  }
-  std::abort();
-}
-
 /// Mixes one element of each of `count` rows into that row's hash.
 void addToHashes(const float *elements, int64_t count, uint32_t *hashes) {
   for (int64_t i = 0; i < count; ++i)
@@ -65,8 +32,7 @@ void addToHashes(const float *elements, int64_t count, uint32_t *hashes) {
         (hashes[i] ^ std::bit_cast<uint32_t>(elements[i])) * 0x9e3779b1U, 15);
 }
 
-struct Entry {
-  int64_t queryStart = 0, queries = 0, keyStart = 0, keys = 0;
+struct Entry : EntryRows {
   /// The blocks of queries that one head has in all earlier entries.
   int64_t blocksBefore = 0;
 };
@@ -107,7 +73,6 @@ public:
   void compute(int64_t index, const Sink &sink) const override;
 
 private:
-  Entry readEntry(int64_t index) const;
   Block makeBlock(int64_t index) const;
   std::vector<int64_t> keyOffsets(const View &view, const Block &block,
                                   int64_t first, int64_t count) const;
@@ -131,51 +96,10 @@ private:
 AttentionReference::AttentionReference(AttentionSpec attention)
     : spec(std::move(attention)), heads(spec.q.shape[1]), dim(spec.q.shape[3]),
       vDim(spec.v.shape[3]), oLocator(spec.o), lseLocator(spec.lse) {
-  int64_t batch =
-      spec.queryStarts ? spec.queryStarts.shape[0] - 1 : spec.q.shape[0];
-  for (int64_t index = 0; index < batch; ++index) {
-    entries.push_back(readEntry(index));
-    entries.back().blocksBefore = blocksPerHead;
-    blocksPerHead += ceilDiv(entries.back().queries, kBlockRows);
+  for (const EntryRows &rows : readEntries(spec)) {
+    entries.push_back({rows, blocksPerHead});
+    blocksPerHead += ceilDiv(rows.queries, kBlockRows);
   }
-}
-
-Entry AttentionReference::readEntry(int64_t index) const {
-  auto read = [&](const char *what, const View &view, Coordinates at,
-                  int64_t min, int64_t max) {
-    auto value = static_cast<int64_t>(view.at(at));
-    if (value < min || value > max)
-      throw InputError(what, " of entry ", index, " is ", value,
-                       ", but must be from ", min, " to ", max);
-    return value;
-  };
-  std::array self = {index}, next = {index + 1};
-  Entry entry = {.queries = spec.q.shape[2], .keys = spec.k.shape[2]};
-  if (const View &starts = spec.queryStarts) {
-    entry.queryStart = read("the first query", starts, self, 0, entry.queries);
-    entry.queries = read("the end of the queries", starts, next,
-                         entry.queryStart, entry.queries) -
-                    entry.queryStart;
-  }
-  if (spec.blockTable)
-    entry.keys *= spec.blockTable.shape[1];
-  if (const View &starts = spec.keyStarts) {
-    entry.keyStart = read("the first key", starts, self, 0, entry.keys);
-    entry.keys =
-        read("the end of the keys", starts, next, entry.keyStart, entry.keys) -
-        entry.keyStart;
-  }
-  if (spec.keyLengths)
-    entry.keys =
-        read("the number of keys", spec.keyLengths, self, 0, entry.keys);
-  if (!spec.blockTable)
-    return entry;
-  auto [begin, end] = spec.mask.keysSeenByAny(entry.queries, entry.keys);
-  int64_t pageSize = spec.k.shape[2];
-  for (int64_t key = begin; key < end; key += pageSize - key % pageSize)
-    read("a page", spec.blockTable, std::array{index, key / pageSize}, 0,
-         spec.k.shape[0] - 1);
-  return entry;
 }
 
 std::optional<int64_t> AttentionReference::blockOf(const Array &output,
@@ -211,10 +135,11 @@ Block AttentionReference::makeBlock(int64_t index) const {
   block.begin = block.rows.front().begin;
   block.end = block.rows.back().end;
   block.keyHashes.resize(block.end - block.begin);
-  // A sink is like a key whose value is zero.
+  // A sink, or a key that is dropped, is like a key whose value is zero.
+  bool hasZeros = spec.sinks || spec.dropout.probability != 0;
   float infinity = std::numeric_limits<float>::infinity();
-  block.leastValues.resize(vDim, spec.sinks ? 0 : infinity);
-  block.largestValues.resize(vDim, spec.sinks ? 0 : -infinity);
+  block.leastValues.resize(vDim, hasZeros ? 0 : infinity);
+  block.largestValues.resize(vDim, hasZeros ? 0 : -infinity);
   return block;
 }
 
@@ -279,7 +204,7 @@ void AttentionReference::computeScores(Block &block) const {
 
 void AttentionReference::computeWeights(Block &block) const {
   const Entry &entry = entries[block.entry];
-  Precision precision = precisionOf(spec.v.array->type);
+  Rounding precision = roundingOf(spec.v.array->type);
   double normal = precision.smallestNormal / spec.pScale;
   // A weight just above the limit here may be just below it in a kernel.
   double lostBelow = 1.0625 * spec.numerics.flushesBelow / spec.pScale;
@@ -337,8 +262,10 @@ void AttentionReference::computeOutput(Block &block) const {
       double share = row.softmax.sum == 0 ? 0 : 1 / row.softmax.sum;
       for (int64_t j = std::max(first, row.begin);
            j < std::min(first + count, row.end); ++j)
-        p[i][j - first] =
-            static_cast<float>(share * row.softmax.weights[j - row.begin]);
+        if (spec.dropout.factorOf(block.entry, block.head, block.firstQuery + i,
+                                  j) != 0)
+          p[i][j - first] =
+              static_cast<float>(share * row.softmax.weights[j - row.begin]);
     }
     multiply(p, v, o, height, vDim, count);
     for (int64_t i = 0; i < height; ++i)
@@ -381,7 +308,7 @@ Expected AttentionReference::resultAt(const Block &block, const Row &row,
   double truncation =
       truncationError(spec.numerics, row.end - row.begin, bound, bound);
   return average.widened(truncation +
-                         precisionOf(spec.v.array->type).roundoff * reach +
+                         roundingOf(spec.v.array->type).roundoff * reach +
                          (2 * arithmeticError(row) + row.underflow) * bound);
 }
 
@@ -394,7 +321,8 @@ Expected logSumExp(const Row &row) {
 /// `kept` and `flushed` are the same block if no denormal was flushed.
 void AttentionReference::emit(const Block &kept, const Block &flushed,
                               const Sink &sink) const {
-  double scale = static_cast<double>(spec.pScale) * spec.oScale;
+  double scale =
+      static_cast<double>(spec.pScale) * spec.oScale * spec.dropout.factor();
   std::array at = {queryBatch(kept.entry), kept.head,
                    entries[kept.entry].queryStart + kept.firstQuery};
   std::vector<Expected> run(vDim);

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "Dropout.h"
 #include "Mask.h"
 #include "ckc/Operators/Reference.h"
 
@@ -30,7 +31,24 @@ struct AttentionSpec {
   /// not, the interval allows for their worst case.
   bool randomValues = false;
   DotRounding numerics;
+  DropoutSpec dropout = {};
 };
+
+/// Where an entry's rows start in packed tensors, and how many it has.
+struct EntryRows {
+  int64_t queryStart = 0, queries = 0, keyStart = 0, keys = 0;
+};
+
+/// Throws `InputError` if an index tensor points outside the others.
+std::vector<EntryRows> readEntries(const AttentionSpec &spec);
+
+/// How rounding to a type changes a number: by the share `roundoff` of it, or,
+/// below `smallestNormal`, by that share of `smallestNormal`.
+struct Rounding {
+  double roundoff, smallestNormal;
+};
+
+Rounding roundingOf(DataType type);
 
 /// Throws `InputError` if an index tensor points outside the others.
 std::unique_ptr<Reference> attention(AttentionSpec spec);

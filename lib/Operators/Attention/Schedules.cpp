@@ -2,8 +2,8 @@
 
 #include "Schedules.h"
 
+#include "Tiling/Dropout.h"
 #include "Tiling/HiddenKeys.h"
-#include "lib/Operators/Common/Tiling/Measure.h"
 
 using namespace mlir;
 
@@ -45,6 +45,43 @@ static Choices listHeadBlocks(int64_t size, int64_t unit, int64_t tightUnit) {
   return blocks;
 }
 
+Choices listHeadDepths(int64_t size, const Search &search) {
+  const MatrixInstruction &instruction = search.instruction;
+  // At multiples of this depth, LDS reads have their full width.
+  int64_t wide = search.hasProducer() ? 2 * instruction.k
+                                      : dotSliceDepth(instruction, 1024);
+  int64_t least = std::max<int64_t>(instruction.k, 16);
+  Choices depths = listHeadBlocks(size, std::max(wide, least), least);
+  if (search.isLastResort)
+    depths.push_back(least);
+  return depths;
+}
+
+Choices listHeadWidths(int64_t size, const Search &search) {
+  Choices widths = listHeadBlocks(size, 32, 16);
+  if (search.isLastResort)
+    widths.push_back(16);
+  return widths;
+}
+
+Choices listSplits(const AttentionShape &shape, int64_t tiles, int64_t steps,
+                   const Search &search) {
+  // Splits are worth trying if the tiles do not fill the chip twice.
+  const Target &target = search.target;
+  int64_t waves = search.schedule.waves;
+  int64_t wavesPerUnit = search.hasProducer() ? waves : target.simdsPerUnit;
+  bool isSparse = tiles * waves < 2 * wavesPerUnit * target.units;
+  Choices counts = {1};
+  for (int64_t splits = 2; splits <= 256; splits *= 2)
+    if (shape.maySplit && isSparse && steps >= 2 * splits)
+      counts.push_back(splits);
+  return counts;
+}
+
+int64_t countBalancedXcds(int64_t heads, const Target &target) {
+  return heads % target.xcds == 0 || heads >= 4 * target.xcds ? target.xcds : 1;
+}
+
 namespace {
 
 class AttentionRanker : public Ranker<AttentionSchedule> {
@@ -56,13 +93,10 @@ public:
     using Variant = AttentionSchedule::Variant;
     using Rescale = AttentionSchedule::Rescale;
     setDefault(schedule.band, 1);
-    // A mask makes a head's tiles unequal, so XCDs balance only if each gets
-    // whole heads, or many.
-    bool isBalanced = heads % target.xcds == 0 || heads >= 4 * target.xcds;
-    setDefault(schedule.xcds, isBalanced ? target.xcds : 1);
+    setDefault(schedule.xcds, countBalancedXcds(heads, target));
     constexpr int64_t kFewQueries = 64;
     bool packs = shape.hasFixedHeads && shape.headsPerKvHead > 1 &&
-                 shape.queries < kFewQueries;
+                 shape.queries < kFewQueries && !shape.hasDropout;
     if (fixed.variant == Variant::Unset)
       schedule.variant = packs ? Variant::Grouped : Variant::Single;
     bool isLazy = shape.hasHeadroom && target.waveSize == 64;
@@ -77,17 +111,8 @@ private:
     Choices keys = hasProducer()
                        ? Choices{32, 64, 80, 96, 112, 128, 160, 176, 192, 208}
                        : Choices{16, 32, 64, 128};
-    // At multiples of this depth, LDS reads have their full width.
-    int64_t wideDepth =
-        hasProducer() ? 2 * instruction.k : dotSliceDepth(instruction, 1024);
-    int64_t leastDepth = std::max<int64_t>(instruction.k, 16);
-    Choices depths =
-        listHeadBlocks(shape.dim, std::max(wideDepth, leastDepth), leastDepth);
-    Choices widths = listHeadBlocks(shape.valueDim, 32, 16);
-    if (isLastResort) {
-      depths.push_back(leastDepth);
-      widths.push_back(16);
-    }
+    Choices depths = listHeadDepths(shape.dim, *this),
+            widths = listHeadWidths(shape.valueDim, *this);
     for (int64_t m : choices(fixed.blockM, {rows, 2 * rows}))
       for (int64_t n : choices(fixed.blockN, keys))
         for (int64_t k : choices(fixed.blockK, depths))
@@ -111,6 +136,10 @@ private:
     constexpr int64_t kSoftmaxOperations = 8;
     kernel.between = {m * n, kSoftmaxOperations,
                       ceilDiv(m * n * shape.scoreInputBits, 8)};
+    if (shape.hasDropout) {
+      kernel.between.operationsPerElement += Dropout::kOperations;
+      kernel.between.ldsBytes = Dropout::countLdsBytes(m, n);
+    }
     // Q and the result together have about 4 bytes for each output.
     double rows = real(shape.kvHeads) * real(shape.visibleKeys);
     kernel.memoryBytes = bytesOf(shape.k.type, rows * real(shape.dim)) +
@@ -120,6 +149,8 @@ private:
   }
 
   void tryTile(int64_t m, int64_t n, int64_t k, int64_t v) {
+    if (shape.hasDropout && !Dropout::suits(m, n))
+      return refuse(Refusal::Shape, -1, Dropout::kTileRule);
     KernelSummary kernel = summarize(m, n, k, v);
     if (!fits(kernel))
       return;
@@ -132,15 +163,9 @@ private:
     int64_t extraKeys = std::min(shape.queries, m / headsPerTile) / 2;
     int64_t steps =
         ceilDiv(std::min(shape.keys, shape.visibleKeys + extraKeys), n);
-    // Splits are worth trying if the tiles do not fill the chip twice.
-    int64_t wavesPerUnit = hasProducer() ? schedule.waves : target.simdsPerUnit;
-    bool isSparse = tiles * schedule.waves < 2 * wavesPerUnit * target.units;
-    Choices counts = {1};
-    for (int64_t splits = 2; splits <= 256; splits *= 2)
-      if (shape.maySplit && isSparse && steps >= 2 * splits)
-        counts.push_back(splits);
     bool triesThreeStages = !hasProducer() && !kernel.dots[0].innerTrips;
-    for (int64_t splits : choices(fixed.splits, counts)) {
+    for (int64_t splits :
+         choices(fixed.splits, listSplits(shape, tiles, steps, *this))) {
       schedule.splits = splits;
       kernel.workgroups = tiles * splits;
       kernel.iterations = ceilDiv(steps, splits);
@@ -207,6 +232,8 @@ Ranking<AttentionSchedule> rankAttention(const AttentionShape &shape,
           {{fixed.cluster > 1, "cluster=2 is for matrix products"},
            {fixed.packsHeads() && !shape.hasFixedHeads,
             "variant=grouped needs fixed numbers of heads"},
+           {fixed.packsHeads() && shape.hasDropout,
+            "variant=grouped does not go with dropout"},
            {fixed.isLazy() && !shape.hasHeadroom,
             "rescale=lazy needs probabilities of 16 bits or more, and no "
             "p_scale"},
@@ -232,55 +259,79 @@ Ranking<AttentionSchedule> rankAttention(const AttentionShape &shape,
 }
 
 /// How many keys the window shows to the average query.
-static int64_t countVisibleKeys(ck::AttentionOp op,
-                                const AttentionShape &shape) {
-  std::optional<Shape> window = op.getWindow();
-  if (!window || (*window)[1] < 0)
+static int64_t countVisibleKeys(const AttentionShape &shape) {
+  auto [bottomRight, left, right] = shape.window;
+  if (right < 0)
     return shape.keys;
-  int64_t left = std::min((*window)[0], tile::kMaxSize);
-  int64_t right = std::min((*window)[1], tile::kMaxSize);
   int64_t half = std::min(shape.queries, shape.keys) / 2;
-  int64_t upToDiagonal = op.getBottomRight() ? shape.keys - half : half + 1;
+  int64_t upToDiagonal = bottomRight ? shape.keys - half : half + 1;
   if (left >= 0)
     upToDiagonal = std::min(upToDiagonal, left + 1);
   return std::min(shape.keys, upToDiagonal + right);
 }
 
-/// The part of the shape that does not depend on the batch or the lengths.
-static AttentionShape measureHeads(ViewMeasurer &views, ck::AttentionOp op) {
+static AttentionShape measureHeads(ViewMeasurer &views,
+                                   const AttentionOperands &op) {
   // What is assumed for sizes that are not fixed.
   constexpr int64_t kKvHeads = 8, kHeadSize = 128;
   TileBuilder &b = views.builder;
   AttentionShape shape;
-  shape.type = *tile::getDataType(b.elementOf(op.getQ()));
-  std::optional<int64_t> heads = views.fixedSize(op.getQ(), 1),
-                         kvHeads = views.fixedSize(op.getK(), 1);
+  shape.type = *tile::getDataType(b.elementOf(op.q));
+  std::optional<int64_t> heads = views.fixedSize(op.q, 1),
+                         kvHeads = views.fixedSize(op.k, 1);
   shape.kvHeads = std::max<int64_t>(1, kvHeads.value_or(kKvHeads));
   shape.headsPerKvHead =
       std::max<int64_t>(1, heads.value_or(0) / shape.kvHeads);
   shape.hasFixedHeads = heads && kvHeads;
-  shape.dim = views.fixedSize(op.getQ(), 3).value_or(kHeadSize);
-  shape.valueDim = views.fixedSize(op.getV(), 3).value_or(kHeadSize);
-  shape.hasFixedDim = views.fixedSize(op.getQ(), 3).has_value();
+  shape.dim = views.fixedSize(op.q, 3).value_or(kHeadSize);
+  shape.valueDim = views.fixedSize(op.v, 3).value_or(kHeadSize);
+  shape.hasFixedDim = views.fixedSize(op.q, 3).has_value();
   shape.maySplit =
-      shape.hasFixedHeads && shape.hasFixedDim && views.fixedSize(op.getV(), 3);
-  if (std::optional<Shape> window = op.getWindow())
-    shape.window = {op.getBottomRight(), std::min((*window)[0], tile::kMaxSize),
-                    std::min((*window)[1], tile::kMaxSize)};
-  shape.hasHeadroom = !isFloat8(shape.type) && !op.getPScale();
-  for (Value input : op.getScoreInputs())
+      shape.hasFixedHeads && shape.hasFixedDim && views.fixedSize(op.v, 3);
+  if (op.window)
+    shape.window = {op.bottomRight, std::min((*op.window)[0], tile::kMaxSize),
+                    std::min((*op.window)[1], tile::kMaxSize)};
+  shape.hasDropout = static_cast<bool>(op.dropout);
+  for (Value input : op.score.inputs)
     if (!b.analysis.isBroadcast(input, 3))
       shape.scoreInputBits += tile::getBitWidth(b.elementOf(input));
-  shape.hidesKeys = HidingCondition(op).selectsKeys(b.analysis);
-  views.mayWantWorkspace |= shape.hidesKeys;
-  shape.k = views.access(op.getK(), /*depthIsLast=*/true);
-  shape.v = views.access(op.getV(), /*depthIsLast=*/false);
-  shape.o = views.access(op.getO(), /*depthIsLast=*/true);
+  shape.k = views.access(op.k, /*depthIsLast=*/true);
+  shape.v = views.access(op.v, /*depthIsLast=*/false);
+  shape.o = views.access(op.o, /*depthIsLast=*/true);
   // TMA needs bounds that the host knows.
-  shape.o.isStrided &= !op.getQueryStarts();
-  if (op.getPages() || op.getKeyStarts() || op.getKeyLengths())
+  shape.o.isStrided &= !op.queryStarts;
+  if (op.pages || op.keyStarts || op.keyLengths)
     shape.k.isStrided = shape.v.isStrided = false;
-  shape.k.isIndirect = shape.v.isIndirect = static_cast<bool>(op.getPages());
+  shape.k.isIndirect = shape.v.isIndirect = static_cast<bool>(op.pages);
+  return shape;
+}
+
+MeasuredAttention::MeasuredAttention(ViewMeasurer &views,
+                                     const AttentionOperands &op)
+    : common(measureHeads(views, op)), packsQueries(op.queryStarts),
+      packsKeys(op.keyStarts) {
+  // What is assumed for sizes that are not fixed.
+  constexpr int64_t kEntries = 4, kLength = 4096, kPages = 256, kPageSize = 16;
+  batch = packsQueries ? views.extent(op.queryStarts, 0, kEntries + 1)
+                       : views.extent(op.q, 0, kEntries);
+  kvHeads = views.extent(op.k, 1, common.kvHeads);
+  queries = views.extent(op.q, 2, kLength);
+  pages = op.pages ? views.extent(op.pages, 1, kPages) : Extent();
+  keys = views.extent(op.k, 2, op.pages ? kPageSize : kLength);
+  common.maySplit &=
+      !batch.number && !queries.number && !pages.number && !keys.number;
+}
+
+AttentionShape MeasuredAttention::at(const RankRequest &request) const {
+  AttentionShape shape = common;
+  int64_t entries =
+      std::max<int64_t>(1, batch.at(request) - (packsQueries ? 1 : 0));
+  shape.kvHeads = entries * std::max<int64_t>(1, kvHeads.at(request));
+  shape.queries = ceilDiv(queries.at(request), packsQueries ? entries : 1);
+  shape.keys = pages.at(request) * keys.at(request) / (packsKeys ? entries : 1);
+  shape.visibleKeys = countVisibleKeys(shape);
+  shape.hasFallback = request.hasFallback;
+  shape.maySplit |= !request.sizes.empty();
   return shape;
 }
 
@@ -290,34 +341,16 @@ ck::AttentionOp::spellSchedule(DictionaryAttr schedule) {
 }
 
 FailureOr<RankFunction> ck::AttentionOp::measure(ViewMeasurer &views) {
-  // What is assumed for sizes that are not fixed.
-  constexpr int64_t kEntries = 4, kLength = 4096, kPages = 256, kPageSize = 16;
-  AttentionShape common = measureHeads(views, *this);
-  Extent batch = getQueryStarts()
-                     ? views.extent(getQueryStarts(), 0, kEntries + 1)
-                     : views.extent(getQ(), 0, kEntries),
-         kvHeads = views.extent(getK(), 1, common.kvHeads),
-         queries = views.extent(getQ(), 2, kLength),
-         pages = getPages() ? views.extent(getPages(), 1, kPages) : Extent(),
-         keys = views.extent(getK(), 2, getPages() ? kPageSize : kLength);
-  common.maySplit &=
-      !batch.number && !queries.number && !pages.number && !keys.number;
-  return rankWith<AttentionSchedule>([=, op = *this](
-                                         const AttentionSchedule &fixed,
-                                         const RankRequest &request) mutable {
-    AttentionShape shape = common;
-    int64_t entries =
-        std::max<int64_t>(1, batch.at(request) - (op.getQueryStarts() ? 1 : 0));
-    shape.kvHeads = entries * std::max<int64_t>(1, kvHeads.at(request));
-    shape.queries =
-        ceilDiv(queries.at(request), op.getQueryStarts() ? entries : 1);
-    shape.keys = pages.at(request) * keys.at(request) /
-                 (op.getKeyStarts() ? entries : 1);
-    shape.visibleKeys = countVisibleKeys(op, shape);
-    shape.hasFallback = request.hasFallback;
-    shape.maySplit |= !request.sizes.empty();
-    return rankAttention(shape, fixed, request.target, request.spareRegisters);
-  });
+  MeasuredAttention measured(views, AttentionOperands(*this));
+  AttentionShape &shape = measured.common;
+  shape.hasHeadroom = !isFloat8(shape.type) && !getPScale();
+  shape.hidesKeys = HidingCondition(*this).selectsKeys(views.builder.analysis);
+  views.mayWantWorkspace |= shape.hidesKeys;
+  return rankWith<AttentionSchedule>(
+      [=](const AttentionSchedule &fixed, const RankRequest &request) {
+        return rankAttention(measured.at(request), fixed, request.target,
+                             request.spareRegisters);
+      });
 }
 
 } // namespace ckc

@@ -4,7 +4,8 @@
 
 #include "Mask.h"
 
-#include "ckc/Tile/CostModel.h"
+#include "Tiling/Operands.h"
+#include "lib/Operators/Common/Tiling/Measure.h"
 
 namespace ckc {
 
@@ -48,10 +49,39 @@ struct AttentionShape {
   bool hasFallback = false;
   /// Whether probabilities above one fit the type that they are rounded to.
   bool hasHeadroom = true;
+  bool hasDropout = false;
   /// The bits that the score's fusion loads for each score.
   int64_t scoreInputBits = 0;
   MatrixAccess k, v, o;
 };
+
+/// An op's views, measured once. It gives the op's shape at any run-time sizes.
+class MeasuredAttention {
+public:
+  MeasuredAttention(ViewMeasurer &views, const AttentionOperands &op);
+
+  AttentionShape at(const RankRequest &request) const;
+
+  /// The part of the shape that does not depend on the batch or the lengths.
+  AttentionShape common;
+
+private:
+  Extent batch, kvHeads, queries, pages, keys;
+  bool packsQueries, packsKeys;
+};
+
+// The choices that attention and its gradient have in common.
+
+/// For a head of `size`: how much of it a dot may take as its depth, and how
+/// many of its columns a tile may sum.
+Choices listHeadDepths(int64_t size, const Search &search);
+Choices listHeadWidths(int64_t size, const Search &search);
+/// The numbers of workgroups that may share a tile's steps.
+Choices listSplits(const AttentionShape &shape, int64_t tiles, int64_t steps,
+                   const Search &search);
+/// A mask makes a head's tiles unequal, so XCDs balance only if each gets whole
+/// heads, or many. Otherwise this is 1.
+int64_t countBalancedXcds(int64_t heads, const Target &target);
 
 /// The complete schedules that keep the keys of `fixed`.
 Ranking<AttentionSchedule> rankAttention(const AttentionShape &shape,

@@ -70,7 +70,7 @@ public:
     int64_t others = kBaseRegisters + registers + search.spareRegisters +
                      (schedule.isPingPong() ? pingPongOperands : operands);
     // An accumulator that the loop scales must pass through VGPRs.
-    bool isScaled = kernel.hasChainedDots();
+    bool isScaled = kernel.scalesAccumulator();
     bool usesAgprs = !isPerLane(instruction) &&
                      (hasTwoFiles || (budget > target.maxVgprs && !isScaled &&
                                       accumulator > kMaxAccumulatorVgprs));
@@ -93,7 +93,8 @@ public:
     // At equal cycles, a product on 32x32 instructions draws more power, and an
     // MI300X was measured to lower its clock further for it.
     constexpr double kLowerClock = 1.04;
-    if (followsIssueRules() && instruction.size == 32 && !isScaled)
+    if (followsIssueRules() && instruction.size == 32 &&
+        !kernel.hasChainedDots())
       result.microseconds *= kLowerClock;
     result.microseconds *= cudaCoreSlowdown(resident);
     // Only so many accesses can be in flight; more just make the code long.
@@ -160,6 +161,8 @@ private:
   int64_t addOperand(const Dot &dot, bool isLeft, double trips) {
     int64_t lines = isLeft ? dot.m : dot.n;
     int64_t ownLines = lines / (isLeft ? schedule.wavesM : schedule.wavesN);
+    if (!isLeft && dot.b.source == Operand::Source::EarlierDot)
+      return addLdsRead(ownLines, dot.k, isLeft, trips);
     bool isDirect = skipsLds(dot, isLeft);
     addLoad(isLeft ? dot.a : dot.b, lines, dot.k, trips, isDirect);
     return isDirect ? 0 : addLdsRead(ownLines, dot.k, isLeft, trips);
@@ -281,6 +284,7 @@ private:
     int64_t left = 0;
     switch (dot.a.source) {
     case Operand::Source::Memory:
+    case Operand::Source::EarlierDot:
       left = addOperand(dot, /*isLeft=*/true, trips);
       break;
     case Operand::Source::Invariant:
@@ -331,14 +335,17 @@ private:
     // The first dot's result stays live beside either its further inputs, or
     // two slices of 32 columns of the last dot's operand.
     constexpr int64_t kPerRowRegisters = 12;
-    registers += elements + kPerRowRegisters +
+    ldsBytesPerSlot += kernel.between.ldsBytes;
+    registers += kernel.between.results * elements + kPerRowRegisters +
                  std::max(2 * sliceOfRight(32, last), inputBytes / 2);
     deepOperands = pingPongOperands =
         sliceOfRight(first.n / schedule.wavesN, first);
 
     // A row reduction exchanges values between the lanes that share the row.
     constexpr int64_t kPerExchange = 10, kOverhead = 30;
-    int64_t exchanges = isPerLane(instruction)
+    bool isSoftmax = kernel.between.isSoftmax;
+    int64_t exchanges = !isSoftmax ? 0
+                        : isPerLane(instruction)
                             ? 8
                             : first.m / schedule.wavesM / instruction.size *
                                   target.waveSize / instruction.size;
@@ -347,16 +354,18 @@ private:
       constexpr int64_t kPerScore = 10, kPerRow = 110;
       int64_t pair = instruction.type == DataType::BF16 ? timing->bf16PairCycles
                                                         : timing->f16PairCycles;
-      work.chainedCycles = real(
-          elements * (kPerScore + timing->transcendentalCycles + pair / 2) +
-          4 * inputBytes +
-          kPerRow * (first.m / schedule.wavesM / instruction.size));
+      work.chainedCycles =
+          real(elements * (kPerScore + timing->transcendentalCycles +
+                           pair / 2 * kernel.carriedDots) +
+               4 * inputBytes +
+               (isSoftmax ? kPerRow : 0) *
+                   (first.m / schedule.wavesM / instruction.size));
       work.vectorCycles += work.chainedCycles;
       work.lineBytes += real(inputBytes * target.waveSize);
     }
-    double between =
-        real(elements * kernel.between.operationsPerElement + inputBytes +
-             accumulator + kPerExchange * exchanges + kOverhead);
+    double between = real(elements * kernel.between.operationsPerElement +
+                          inputBytes + (isSoftmax ? accumulator : 0) +
+                          kPerExchange * exchanges + kOverhead);
     // The last dot depends on this work, so about half of it delays that dot.
     instructions += between / 2;
     matrixCycles += between / 2 * real(target.waveSize) / 16;
@@ -478,7 +487,7 @@ void considerPipelined(const KernelSummary &kernel, Search &search,
                        (search.target.issue && kernel.between.inputBytes == 0);
   bool mayPingPong = fixed.overlap != Schedule::Overlap::Interleave &&
                      search.target.hasWavePriority && suitsPingPong &&
-                     !kernel.dots[0].innerTrips &&
+                     !kernel.hasInnerLoop() &&
                      schedule.waves == 2 * search.target.simdsPerUnit;
   for (int64_t stages : stageCounts) {
     for (int64_t slots :
@@ -494,7 +503,7 @@ void considerPipelined(const KernelSummary &kernel, Search &search,
         schedule.overlap = fixed.overlap;
       } else if (fixed.isPingPong()) {
         search.refuse(Search::Refusal::Shape, -1,
-                      kernel.dots[0].innerTrips
+                      kernel.hasInnerLoop()
                           ? "overlap=pingpong needs block_k to cover the depth "
                             "of the first dot, or that takes an inner loop"
                           : "overlap=pingpong needs waves=8 and stages=3");

@@ -21,9 +21,11 @@ constexpr int64_t kMostResultRegisters = 192;
 /// The registers of a lane for the accumulator, and for the result of a chained
 /// dot with its 16-bit copy and its further inputs.
 static int64_t resultRegisters(const KernelSummary &kernel, int64_t threads) {
+  // Where there are several results, the copies replace one of them.
+  int64_t bytes = std::max<int64_t>(6, 4 * kernel.between.results);
   return kernel.accumulatorElements() / threads +
-         (6 * kernel.between.elements + kernel.between.inputBytes) / threads /
-             4;
+         (bytes * kernel.between.elements + kernel.between.inputBytes) /
+             threads / 4;
 }
 
 bool fitsWarpSpecialized(const KernelSummary &kernel, Search &search) {
@@ -88,9 +90,13 @@ public:
     otherLdsBytes += invariantBytes;
     if (kernel.hasChainedDots()) {
       constexpr double kOperation = 1.4375;
-      const auto &[elements, operations, inputBytes] = kernel.between;
-      consumer += real(elements / threads * operations) * kOperation +
-                  real((inputBytes + kernel.accumulatorElements()) / threads);
+      const auto &between = kernel.between;
+      int64_t scaled = between.isSoftmax ? kernel.accumulatorElements() : 0;
+      consumer +=
+          real(between.elements / threads * between.operationsPerElement) *
+              kOperation +
+          real((between.inputBytes + scaled) / threads);
+      ldsBytesPerSlot += between.ldsBytes;
     }
   }
 

@@ -195,6 +195,8 @@ private:
       Operation *copy = builder.clone(*tile.getDefiningOp());
       result = copy->getResult(0);
       result.setType(type);
+      if (copy->hasAttr(kViaLdsAttr))
+        connectAsLoaded(copy->getOpOperand(0));
       connect(getAlignedOperands(copy), operandLayout(copy, layout));
       connectTakenTile(copy);
     }

@@ -80,9 +80,8 @@ static Expansion expand(TileOpBuilder &b, ReshapeOp op) {
 static Expansion expand(TileOpBuilder &b, PhiloxOp op) {
   constexpr int64_t kMultipliers[] = {0xD2511F53, 0xCD9E8D57};
   constexpr int64_t kKeySteps[] = {0x9E3779B9, 0xBB67AE85};
-  constexpr int kRounds = 10;
   Values words(op.getOperands().take_front(4)), keys = {op.getK0(), op.getK1()};
-  for (int round = 0; round < kRounds; ++round) {
+  for (uint64_t round = 0; round < op.getRounds(); ++round) {
     Values next(4);
     for (size_t half : {0, 1}) {
       Value product = b.map<arith::MulIOp>(

@@ -161,17 +161,18 @@ private:
     (isa<LoadOp>(op) ? copy.loads : copy.work).insert(op);
   }
 
-  /// Whether an op is a dot, or only turns a tile around for dots.
-  static bool isDot(Operation *op) {
-    return isa<DotOp>(op) ||
-           (isa<TransposeOp>(op) && llvm::all_of(op->getUsers(), isDot));
+  /// Whether an op takes its operand from LDS by design: it is a dot, only
+  /// turns a tile around for dots, or is a broadcast that asks for LDS.
+  static bool wantsLds(Operation *op) {
+    return isa<DotOp>(op) || op->hasAttr(kViaLdsAttr) ||
+           (isa<TransposeOp>(op) && llvm::all_of(op->getUsers(), wantsLds));
   }
 
-  /// Whether only dots read the buffer, and only within this loop.
-  bool feedsOnlyDots(LdsStoreOp store) {
+  /// Whether only such ops read the buffer, and only within this loop.
+  bool holdsOperand(LdsStoreOp store) {
     return llvm::all_of(store.getBuffer().getUsers(), [&](Operation *user) {
       return user == store || (user->getBlock() == &body &&
-                               llvm::all_of(user->getUsers(), isDot));
+                               llvm::all_of(user->getUsers(), wantsLds));
     });
   }
 
@@ -215,7 +216,7 @@ private:
 
   void findCopies() {
     for (LdsStoreOp store : llvm::to_vector(body.getOps<LdsStoreOp>())) {
-      if (!ahead.contains(store) || !feedsOnlyDots(store))
+      if (!ahead.contains(store) || !holdsOperand(store))
         continue;
       buffers.insert(store.getBuffer());
       if (slots > 1)

@@ -41,6 +41,19 @@ Value TileOpBuilder::broadcast(Value tile, Shape dims, Shape shape) {
       dims);
 }
 
+Value TileOpBuilder::broadcastViaLds(Value tile, Shape dims, Shape shape) {
+  Value result = broadcast(tile, dims, shape);
+  result.getDefiningOp()->setAttr(kViaLdsAttr, getUnitAttr());
+  return result;
+}
+
+Value TileOpBuilder::transpose(Value tile) {
+  Dims shape(llvm::reverse(getShape(tile)));
+  return TransposeOp::create(
+      *this, RankedTensorType::get(shape, getElementTypeOrSelf(tile)), tile,
+      Shape{1, 0});
+}
+
 Value TileOpBuilder::reduce(ReduceKind kind, Value tile, int64_t dim) {
   Dims shape(getShape(tile));
   shape.erase(shape.begin() + dim);

@@ -65,6 +65,11 @@ Job makeJob(const Problem &problem, std::string_view target,
   job.work.peakPerCycle =
       problem.allowsTf32() ? peakOperationsWithTf32 : peakOperationsPerCycle;
   fillTensors(job, options, useDefaultData(problem, options.seed, job));
+  for (auto &[name, array] :
+       problem.derivedData(viewsOf(problem, job.arrays()), target))
+    if (!options.files.contains(name) && !options.aliases.contains(name) &&
+        !options.distributions.contains(name))
+      findTensor(job, name)->setContents(array);
   Views views = viewsOf(problem, job.arrays());
   // This also checks that index tensors stay inside the others.
   job.answers = problem.reference(views, target, [&](const std::string &name) {

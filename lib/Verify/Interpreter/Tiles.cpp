@@ -1,6 +1,8 @@
 //===- Tiles.cpp - What a workgroup does with tiles -----------------------===//
 
 #include "Ops.h"
+
+#include "ckc/Operators/Philox.h"
 #include "dialects/tile/Tile.h"
 
 using namespace mlir;
@@ -137,18 +139,10 @@ void runPhilox(tile::PhiloxOp op, Frame &frame) {
     for (auto [word, operand] : llvm::zip(in, op->getOperands()))
       word = static_cast<uint32_t>(
           exactInteger(op, frame.numbers(operand)[index]));
-    for (int round = 0; round < 10; ++round) {
-      auto [c0, c1, c2, c3, k0, k1] = in;
-      uint64_t first = uint64_t{c0} * 0xD2511F53,
-               second = uint64_t{c2} * 0xCD9E8D57;
-      in = {static_cast<uint32_t>(second >> 32) ^ c1 ^ k0,
-            static_cast<uint32_t>(second),
-            static_cast<uint32_t>(first >> 32) ^ c3 ^ k1,
-            static_cast<uint32_t>(first),
-            k0 + 0x9E3779B9,
-            k1 + 0xBB67AE85};
-    }
-    for (auto [result, word] : llvm::zip(results, in))
+    std::array words =
+        reference::philox({in[0], in[1], in[2], in[3]}, {in[4], in[5]},
+                          static_cast<int64_t>(op.getRounds()));
+    for (auto [result, word] : llvm::zip(results, words))
       result.push_back(Expected::exactly(static_cast<int32_t>(word)));
   }
   for (auto [value, result] : llvm::zip(op.getResults(), results))

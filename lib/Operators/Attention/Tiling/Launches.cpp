@@ -15,10 +15,9 @@
 // scores before subtracting, or passing an LSE between launches, would round
 // that difference away.
 //
-// An "entry" is one sequence of the batch.
-//
 //===----------------------------------------------------------------------===//
 
+#include "Dropout.h"
 #include "HiddenKeys.h"
 
 #include "lib/Operators/Attention/Schedules.h"
@@ -36,8 +35,6 @@ using Values = TileBuilder::Values;
 using arith::CmpFPredicate::OEQ, arith::CmpFPredicate::OGT;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-/// Keeps a position, plus the diagonal's shift, plus a window within 32 bits.
-constexpr int64_t kMaxLength = int64_t{1} << 29;
 
 /// With lazy rescaling, probabilities may reach 2 to this power.
 constexpr double kHeadroom = 8;
@@ -52,36 +49,18 @@ struct Softmax {
   Value rowMax, rowSum, acc;
 };
 
-/// The rows of one entry, in a tensor that packs all entries end to end.
-struct Span {
-  Value start, length;
-};
-
 class AttentionTiling {
 public:
   AttentionTiling(TileBuilder &b, ck::AttentionOp op,
                   const AttentionSchedule &schedule)
-      : op(op), b(b), schedule(schedule) {}
+      : op(op), b(b), schedule(schedule), operands(op), batch(b, operands) {}
 
   LogicalResult run() {
     Values q = b.sizes(op.getQ());
-    heads = q[1];
-    headsPerKvHead = b.div(heads, b.max(b.size(op.getK(), 1), 1));
-    entries = q[0];
-    mostQueries = q[2];
-    if (op.getQueryStarts())
-      entries = b.max(b.add(b.size(op.getQueryStarts(), 0), -1), 0);
-    if (op.getMaxQueries())
-      mostQueries = b.min(op.getMaxQueries(), mostQueries);
-    Values keys = {b.size(op.getK(), 2)};
-    if (op.getPages())
-      keys.push_back(b.size(op.getPages(), 1));
     if (schedule.packsHeads())
-      headsPerTile =
-          std::max<int64_t>(1, getConstantIntValue(headsPerKvHead).value_or(1));
-    if (failed(b.limit({q[2], b.index(headsPerTile)}, kMaxLength,
-                       "the number of queries")) ||
-        failed(b.limit(keys, kMaxLength, "the number of keys")))
+      headsPerTile = std::max<int64_t>(
+          1, getConstantIntValue(batch.headsPerKvHead).value_or(1));
+    if (failed(batch.limitLengths(headsPerTile)))
       return failure();
 
     if (schedule.skipsEnds() && failed(launchScan()))
@@ -106,209 +85,59 @@ private:
   // A workgroup's share of each tensor
   //===--------------------------------------------------------------------===//
 
-  /// Reads a table of offsets or lengths. Clamping keeps a corrupt table from
-  /// causing accesses out of bounds.
-  Value readClamped(Value table, Value at, Value low, Value high) {
-    Value value = arith::IndexCastOp::create(b, b.getIndexType(),
-                                             ReadOp::create(b, table, at));
-    return b.max(b.min(value, high), low);
-  }
-
-  Span spanOf(Value starts, Value rows) {
-    if (!starts)
-      return {b.index(0), rows};
-    Value start = readClamped(starts, entry, b.index(0), rows);
-    Value end = readClamped(starts, b.add(entry, 1), start, rows);
-    return {start, b.max(b.sub(end, start), 0)};
-  }
-
   /// Sets the entry and the heads that the workgroup works on.
   void enter(Value headBlock, Value entryNumber) {
     firstHead = b.mul(headBlock, headsPerTile);
-    entry = entryNumber;
-    queries = spanOf(op.getQueryStarts(), b.size(op.getQ(), 2));
+    entry.emplace(batch, entryNumber);
+    dropout.emplace(batch);
   }
 
   /// From `[B, H, Sq, ...]` to `[rows, ...]`. A row is a query of one head.
-  Value rowsOf(Value view, bool hasEntries = false) {
-    view = b.select(view, 0,
-                    op.getQueryStarts() && !hasEntries ? b.index(0) : entry);
-    view = b.slice(b.slice(view, 1, queries.start, queries.length), 0,
-                   firstHead, b.index(headsPerTile));
-    SmallVector<Dims> merged = {{1, 0}};
-    for (int64_t dim = 2; dim < b.rankOf(view); ++dim)
-      merged.push_back({dim});
-    return b.merge(view, merged);
+  Value rowsOf(Value view) {
+    return entry->rowsOf(view, firstHead, headsPerTile);
   }
 
-  /// From K or V to all the `[keys, D]` that the entry could use.
-  Value keyRowsOf(Value view) {
-    view = b.select(view, 1, b.div(firstHead, b.max(headsPerKvHead, 1)));
-    if (!op.getPages())
-      return b.select(view, 0, op.getKeyStarts() ? b.index(0) : entry);
-    Value table = b.select(op.getPages(), 0, entry);
-    return b.merge(GatherOp::create(b, view, 0, table), {{0, 1}, {2}});
-  }
+  Value countRows() { return b.mul(entry->queries.length, headsPerTile); }
 
   void findKeys() {
-    k = keyRowsOf(op.getK());
-    v = keyRowsOf(op.getV());
-    keys = spanOf(op.getKeyStarts(), b.size(k, 0));
-    if (op.getKeyLengths())
-      keys.length =
-          readClamped(op.getKeyLengths(), entry, b.index(0), keys.length);
-    k = b.permute(b.slice(k, 0, keys.start, keys.length), {1, 0});
-    v = b.slice(v, 0, keys.start, keys.length);
-    trimValues();
-    score = {&op.getScore(), op.getScoreInputs()};
-    for (Value &input : score.inputs)
-      input = b.slice(rowsOf(input, /*hasEntries=*/true), 1, keys.start,
-                      keys.length);
+    Value kvHead = entry->kvHeadOf(firstHead);
+    k = b.permute(entry->keyRowsOf(op.getK(), kvHead), {1, 0});
+    std::tie(v, firstValue) =
+        entry->trimToSeen(entry->keyRowsOf(op.getV(), kvHead));
   }
 
-  //===--------------------------------------------------------------------===//
-  // Masks
-  //===--------------------------------------------------------------------===//
-
-  /// The offset from a query's position to the left (0) or right (1) edge of
-  /// its window. Null if that side has no bound.
-  Value windowEdge(int side) {
-    int64_t bound = op.getWindow() ? (*op.getWindow())[side] : -1;
-    if (bound < 0 || bound >= 2 * kMaxLength)
-      return {};
-    Value shift =
-        op.getBottomRight() ? b.sub(keys.length, queries.length) : b.index(0);
-    return b.add(shift, side == 0 ? -bound : bound);
-  }
-
-  /// Cuts V down to the rows that some query of the entry sees. The others may
-  /// hold anything, and a probability of zero would not cancel a NaN.
-  void trimValues() {
-    Value left = windowEdge(0), right = windowEdge(1);
-    firstValue = b.index(0);
-    if (left && op.getBottomRight()) {
-      firstValue = b.min(b.max(left, firstValue), keys.length);
-      v = b.slice(v, 0, firstValue, b.max(b.sub(keys.length, firstValue), 0));
-    } else if (right && !op.getBottomRight()) {
-      v = b.slice(v, 0, b.index(0),
-                  b.min(b.add(queries.length, right), keys.length));
-    }
-  }
-
-  /// A tile that counts from `start` along `dim`.
-  Value iota(Shape shape, Value start, int64_t dim) {
-    return IotaOp::create(b, RankedTensorType::get(shape, b.getI32Type()),
-                          start, dim);
-  }
-
-  Value queryNumbers(Shape shape) {
-    return b.map<arith::DivUIOp>(iota(shape, row, 0),
-                                 b.toI32(b.index(headsPerTile)));
+  ScoreBlock blockAt(Value firstKey, Shape shape) {
+    return {firstHead, row, firstKey, shape[0], shape[1], headsPerTile};
   }
 
   /// The keys at the start (0) or the end (1) that the score's fusion hides
   /// from every row of the block.
   Value readHiddenCount(int side) {
-    Value counts = hiddenCounts, least = keys.length;
-    for (Value at : {entry, b.div(firstHead, headsPerTile),
+    Value counts = hiddenCounts, least = entry->keys.length;
+    for (Value at : {entry->number, b.div(firstHead, headsPerTile),
                      b.div(row, schedule.blockM), b.index(side)})
       counts = b.select(counts, 0, at);
     for (int64_t strip = 0; strip < strips; ++strip)
-      least = readClamped(counts, b.index(strip), b.index(0), least);
+      least = entry->readClamped(counts, b.index(strip), b.index(0), least);
     return least;
   }
 
   /// Finds the keys that some row of the block sees, and those that all do.
-  void findVisibleKeys() {
-    Value rows = b.mul(queries.length, headsPerTile), zero = b.index(0);
+  Visible findVisibleKeys(const Window &window) {
+    Value rows = countRows(), zero = b.index(0);
     Value top = b.div(row, headsPerTile);
     Value bottom =
         b.div(b.max(b.add(b.min(b.add(row, schedule.blockM), rows), -1), zero),
               headsPerTile);
-    visibleFrom = zero;
-    visibleTo = unmaskedTo = keys.length;
-    if (Value left = windowEdge(0)) {
-      visibleFrom = b.max(b.add(top, left), zero);
-      unmaskedFrom = b.add(bottom, left);
-    }
-    if (Value right = windowEdge(1)) {
-      visibleTo = b.max(b.min(b.add(b.add(bottom, right), 1), visibleTo), zero);
-      unmaskedTo = b.min(b.add(b.add(top, right), 1), unmaskedTo);
-    }
+    Visible visible = entry->findVisible(window, top, bottom);
     if (hiddenCounts) {
-      visibleFrom = b.max(readHiddenCount(0), visibleFrom);
-      visibleTo =
-          b.min(b.max(b.sub(keys.length, readHiddenCount(1)), zero), visibleTo);
+      visible.from = b.max(readHiddenCount(0), visible.from);
+      visible.to = b.min(b.max(b.sub(window.length, readHiddenCount(1)), zero),
+                         visible.to);
     }
     if (op.getQueryStarts())
-      visibleTo =
-          arith::SelectOp::create(b, b.less(row, rows), visibleTo, zero);
-  }
-
-  Value applyMask(Value scores, Value firstKey) {
-    Shape shape = b.shapeOf(scores);
-    Value key = iota(shape, firstKey, 1);
-    auto bound = [&](Value distance) {
-      return b.map<arith::AddIOp>(queryNumbers(shape), b.toI32(distance));
-    };
-    Value last = b.splat(b.toI32(b.add(keys.length, -1)), shape);
-    if (Value right = windowEdge(1))
-      last = b.min(last, bound(right));
-    Value hidden = b.less(last, key);
-    if (Value left = windowEdge(0))
-      hidden = b.map<arith::OrIOp>(hidden, b.less(key, bound(left)));
-    return b.map<arith::SelectOp>(hidden, b.f32(-kInfinity), scores);
-  }
-
-  /// Whether some block of keys may be fully visible, so that a loop with no
-  /// mask is worth emitting.
-  bool mayHaveUnmaskedBlocks() {
-    if (b.analysis.space.range(b.analysis.get(keys.length)).hi <
-        schedule.blockN)
-      return false;
-    return !windowEdge(0) || !windowEdge(1) ||
-           (*op.getWindow())[0] + (*op.getWindow())[1] >= schedule.blockN;
-  }
-
-  /// Takes the rows through the blocks of keys from `first` to `last`. One loop
-  /// runs over the blocks that need no mask, and a second over those on either
-  /// side of them.
-  Values attendBlocks(Value q, Value first, Value last, Values state) {
-    int64_t n = schedule.blockN;
-    auto run = [&](Value start, Value stop, bool isMasked,
-                   function_ref<Value(Value)> blockOf) {
-      state = b.loop(start, stop, state, [&](Value step, ValueRange old) {
-        Value firstKey = b.mul(blockOf(step), n),
-              scores = scoresOf(q, firstKey);
-        scores = isMasked ? applyMask(scores, firstKey) : scores;
-        Softmax next = attend({old[0], old[1], old[2]}, scores, firstKey);
-        return Values{next.rowMax, next.rowSum, next.acc};
-      });
-    };
-    auto same = [](Value step) { return step; };
-    bool needsNoMask =
-        !unmaskedFrom && unmaskedTo == keys.length &&
-        b.analysis.space.divisor(b.analysis.get(keys.length)) % n == 0;
-    if (needsNoMask || !mayHaveUnmaskedBlocks()) {
-      run(first, last, !needsNoMask, same);
-      return state;
-    }
-    Value zero = b.index(0), begin = first;
-    if (unmaskedFrom)
-      begin =
-          b.max(b.min(b.ceilDiv(b.max(unmaskedFrom, zero), n), last), first);
-    Value end = b.max(b.min(b.div(b.max(unmaskedTo, zero), n), last), begin);
-    run(begin, end, /*isMasked=*/false, same);
-    if (!unmaskedFrom) {
-      run(end, last, /*isMasked=*/true, same);
-      return state;
-    }
-    Value gap = b.max(b.sub(end, begin), zero);
-    run(first, b.sub(last, gap), /*isMasked=*/true, [&](Value step) -> Value {
-      return arith::SelectOp::create(b, b.less(step, begin), step,
-                                     b.add(step, gap));
-    });
-    return state;
+      visible.to = b.where(b.less(row, rows), visible.to, zero);
+    return visible;
   }
 
   //===--------------------------------------------------------------------===//
@@ -413,28 +242,8 @@ private:
     }
     if (deferredScale())
       return scores;
-    return fuse(score, b.map<arith::MulFOp>(scores, op.getScale()), firstKey);
-  }
-
-  /// Applies a fusion that has the axes of the scores to a block of them.
-  Value fuse(const Fusion &fusion, Value scores, Value firstKey) {
-    int64_t m = b.shapeOf(scores)[0], n = b.shapeOf(scores)[1];
-    auto coordinate = [&](int64_t axis) -> Value {
-      if (axis == 0)
-        return b.toI32(entry);
-      if (axis == 1)
-        return b.map<arith::AddIOp>(
-            b.map<arith::RemUIOp>(iota({m, n}, row, 0),
-                                  b.toI32(b.index(headsPerTile))),
-            b.toI32(firstHead));
-      if (axis == 2)
-        return queryNumbers({m, n});
-      return iota({m, n}, firstKey, 1);
-    };
-    auto extent = [&](int64_t axis) {
-      return Values{entries, heads, queries.length, keys.length}[axis];
-    };
-    return b.fuse(fusion, scores, {row, firstKey}, {coordinate, extent});
+    return entry->fuse(op.getScore(), blockAt(firstKey, {m, n}),
+                       b.map<arith::MulFOp>(scores, op.getScale()));
   }
 
   /// The new row maximum. With lazy rescaling it moves only once a score
@@ -455,6 +264,10 @@ private:
     Value rowSum = b.map<math::FmaOp>(old.rowSum, correction,
                                       b.reduce(ReduceKind::Add, probs, 1));
 
+    if (*dropout)
+      probs = b.where(
+          dropout->findKept(*entry, blockAt(firstKey, b.shapeOf(probs))), probs,
+          b.f32(0));
     if (op.getPScale())
       probs = b.map<arith::MulFOp>(probs, op.getPScale());
     probs = b.convert(probs, b.elementOf(v));
@@ -484,6 +297,8 @@ private:
     if (std::optional<double> unit = deferredScale())
       state.rowMax = b.map<arith::MulFOp>(state.rowMax, b.f32(*unit));
     Value scale = b.splat(op.getOScale() ? op.getOScale() : b.f32(1), rows);
+    if (*dropout)
+      scale = b.map<arith::MulFOp>(scale, dropout->factor());
     if (probabilityExponent() != 0) {
       Value inverse = b.f32(std::exp2(-probabilityExponent()));
       scale = b.map<arith::MulFOp>(scale, inverse);
@@ -542,7 +357,9 @@ private:
         schedule.blockM % (kStrips * kLeastRows) == 0)
       strips = kStrips;
     int64_t threads = varies[1] ? 128 : 256;
-    Values all = {entries, b.div(heads, headsPerTile), countRowBlocks()}, own;
+    Values all = {batch.entries, b.div(batch.heads, headsPerTile),
+                  countRowBlocks()},
+           own;
     for (auto [size, isOwn] : llvm::zip(all, varies))
       own.push_back(isOwn ? size : b.min(size, b.index(1)));
     own.append({b.index(2), b.index(strips)});
@@ -557,7 +374,6 @@ private:
     launch.waves = threads / target->waveSize;
     Values point(llvm::reverse(b.launch(Values(llvm::reverse(own)), launch)));
     enter(point[1], point[0]);
-    findKeys();
     int64_t rows = varies[2] ? schedule.blockM / strips : 1;
     row = b.add(b.mul(point[2], schedule.blockM), b.mul(point[4], rows));
     Value count =
@@ -579,41 +395,40 @@ private:
     int64_t step = std::clamp<int64_t>(
         std::bit_floor<uint64_t>(elements / rows), kLeastStep, kMostStep);
     auto isHidden = [&](Shape shape, Value firstKey) {
-      return fuse({&condition.region, score.inputs},
-                  b.zeros(shape, b.getF32Type()), firstKey);
+      return entry->fuse(condition.region, blockAt(firstKey, shape),
+                         b.zeros(shape, b.getF32Type()));
     };
-    Value end = b.toI32(b.mul(queries.length, headsPerTile));
-    Value hasRow = b.less(iota(rows, row, 0), b.splat(end, rows));
-    return countHiddenKeys(b, {isHidden, hasRow, step, keys.length, isFromEnd});
+    Value end = b.toI32(countRows());
+    Value hasRow = b.less(entry->iota(rows, row, 0), b.splat(end, rows));
+    return countHiddenKeys(
+        b, {isHidden, hasRow, step, entry->keys.length, isFromEnd});
   }
 
   Value countRowBlocks() {
-    return b.ceilDiv(b.mul(mostQueries, headsPerTile), schedule.blockM);
+    return b.ceilDiv(b.mul(batch.mostQueries, headsPerTile), schedule.blockM);
   }
 
   void launchAttention(const std::optional<Softmax> &partial) {
     OpBuilder::InsertionGuard guard(b);
     int64_t m = schedule.blockM, n = schedule.blockN;
     Value rowBlocks = countRowBlocks();
-    ValueRange point = b.launch({rowBlocks, columnBlocks(schedule.blockV),
-                                 b.index(schedule.splits),
-                                 b.div(heads, headsPerTile), entries},
-                                schedule);
+    ValueRange point = b.launch(
+        {rowBlocks, columnBlocks(schedule.blockV), b.index(schedule.splits),
+         b.div(batch.heads, headsPerTile), batch.entries},
+        schedule);
     enter(point[3], point[4]);
     findKeys();
     // Under a causal mask the last rows take longest, so they start first.
     Value rowBlock = point[0];
-    if (windowEdge(1))
+    Window window = entry->window();
+    if (window.high)
       rowBlock = b.max(b.sub(b.add(rowBlocks, -1), rowBlock), 0);
     row = b.mul(rowBlock, m);
     column = b.mul(point[1], schedule.blockV);
-    findVisibleKeys();
-    Value first = b.div(visibleFrom, n), last = b.ceilDiv(visibleTo, n);
-    if (partial) {
-      Value share = b.ceilDiv(b.max(b.sub(last, first), 0), schedule.splits);
-      first = b.add(first, b.mul(point[2], share));
-      last = b.min(b.add(first, share), last);
-    }
+    Visible visible = findVisibleKeys(window);
+    Entry::Blocks blocks = {b.div(visible.from, n), b.ceilDiv(visible.to, n),
+                            n};
+    blocks.takeShare(b, point[2], schedule.splits);
 
     // Q stays in registers if one tile holds it.
     Value q = rowsOf(op.getQ());
@@ -621,7 +436,15 @@ private:
       q = b.load(q, {row, b.index(0)}, {m, schedule.blockK});
     Values initial = {b.splat(b.f32(-kInfinity), m), b.zeros(m, b.getF32Type()),
                       b.zeros({m, schedule.blockV}, b.getF32Type())};
-    Values end = attendBlocks(q, first, last, initial);
+    auto step = [&](Value block, Value, bool isMasked, ValueRange old) {
+      Value firstKey = b.mul(block, n), scores = scoresOf(q, firstKey);
+      if (isMasked)
+        scores = b.where(entry->findHidden(blockAt(firstKey, {m, n})),
+                         b.f32(-kInfinity), scores);
+      Softmax next = attend({old[0], old[1], old[2]}, scores, firstKey);
+      return Values{next.rowMax, next.rowSum, next.acc};
+    };
+    Values end = entry->forEachBlock(window, visible, blocks, initial, step);
     if (!partial)
       return finish({end[0], end[1], end[2]});
     auto ofSplit = [&](Value view) {
@@ -638,9 +461,10 @@ private:
     constexpr int64_t kAtOnce = 16, kColumns = 128;
     auto splits = static_cast<int64_t>(llvm::PowerOf2Ceil(schedule.splits));
     int64_t chunk = std::min(splits, kAtOnce), m = kAtOnce / chunk;
-    ValueRange point = b.launch(
-        {columnBlocks(kColumns), b.ceilDiv(mostQueries, m), heads, entries},
-        {});
+    ValueRange point =
+        b.launch({columnBlocks(kColumns), b.ceilDiv(batch.mostQueries, m),
+                  batch.heads, batch.entries},
+                 {});
     enter(point[2], point[3]);
     column = b.mul(point[0], kColumns);
     row = b.mul(point[1], m);
@@ -673,7 +497,8 @@ private:
   ck::AttentionOp op;
   TileBuilder &b;
   const AttentionSchedule &schedule;
-  Value entries, heads, headsPerKvHead, mostQueries;
+  const AttentionOperands operands;
+  const Batch batch;
   /// The query heads in one tile.
   int64_t headsPerTile = 1;
   /// `[entries, blocks of heads, blocks of rows, 2, strips]`: the keys that the
@@ -683,14 +508,11 @@ private:
   int64_t strips = 1;
 
   // The current workgroup's share.
-  Value entry, firstHead, row, column;
-  Span queries, keys;
+  std::optional<Entry> entry;
+  std::optional<Dropout> dropout;
+  Value firstHead, row, column;
   /// `[D, keys]` and `[keys, Dv]`. The rows of `v` start at key `firstValue`.
   Value k, v, firstValue;
-  Fusion score;
-  /// The range of keys that some row sees, and the range that all rows see,
-  /// whose start is null if the window has no left bound.
-  Value visibleFrom, visibleTo, unmaskedFrom, unmaskedTo;
 };
 
 } // namespace

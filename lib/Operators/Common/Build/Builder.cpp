@@ -91,9 +91,14 @@ Value ProgramBuilder::holds(const Condition &condition) {
   return arith::CmpIOp::create(*this, arith::CmpIPredicate::eq, rest, wide(0));
 }
 
+Value ProgramBuilder::given(std::string_view name) const {
+  auto found = operands.find(name);
+  return found == operands.end() ? Value() : found->second;
+}
+
 Value ProgramBuilder::real(std::string_view name, double value) {
-  if (auto given = operands.find(name); given != operands.end())
-    return given->second;
+  if (Value operand = given(name))
+    return operand;
   return arith::ConstantOp::create(*this,
                                    getF32FloatAttr(static_cast<float>(value)));
 }

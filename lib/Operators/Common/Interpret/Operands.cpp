@@ -28,7 +28,8 @@ void runFusedOp(Operation *op, Frame &frame) {
 }
 
 Numbers applyFusion(const Fusion &fusion, const Frame &outer, Numbers elements,
-                    ArrayRef<Point> points, Shape extents, Shape shift) {
+                    ArrayRef<Point> points, Shape extents, Shape shift,
+                    function_ref<void(unsigned, Numbers &)> adjust) {
   if (!fusion || points.empty())
     return elements;
   Region *region = fusion.region;
@@ -46,6 +47,13 @@ Numbers applyFusion(const Fusion &fusion, const Frame &outer, Numbers elements,
                coordinate += step;
              return view.read(point);
            });
+  for (BlockArgument argument : region->getArguments()) {
+    if (!adjust)
+      break;
+    Numbers numbers = frame.numbers(argument);
+    adjust(argument.getArgNumber(), numbers);
+    frame.define(argument, std::move(numbers));
+  }
   auto number = [](int64_t n) { return Expected::exactly(double(n)); };
   for (Operation &op : region->front().without_terminator()) {
     if (auto coordinate = dyn_cast<ck::CoordinateOp>(op))

@@ -72,10 +72,12 @@ using ck::Fusion;
 void runFusedOp(mlir::Operation *op, Frame &frame);
 
 /// Transforms the elements at `points` of a tensor of `extents`. The fusion's
-/// inputs are read at `shift` from there.
+/// inputs are read at `shift` from there. `adjust` may change the values of
+/// each argument of the region, given its number.
 Numbers applyFusion(const Fusion &fusion, const Frame &outer, Numbers elements,
                     llvm::ArrayRef<Point> points, Shape extents,
-                    Shape shift = {});
+                    Shape shift = {},
+                    llvm::function_ref<void(unsigned, Numbers &)> adjust = {});
 
 Snapshot capture(mlir::Operation *op, const Frame &frame, mlir::Value operand,
                  const Fusion &prologue = {});

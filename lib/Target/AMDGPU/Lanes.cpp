@@ -30,13 +30,24 @@ bool hasFiveExponentBits(DataType type) {
 int64_t countUntouchedAccumulators(tile::LaunchOp launch) {
   int64_t registers = 0;
   bool areTouched = false;
+  // Where a dot takes another's result, only the sums that a loop carries
+  // count.
+  std::optional<int64_t> carried;
+  launch.walk([&](scf::ForOp loop) {
+    if (!findChainedDot(*loop.getBody()))
+      return;
+    int64_t own = 0;
+    for (tile::DotOp dot : loop.getOps<tile::DotOp>())
+      own += isa<BlockArgument>(dot.getAcc()) ? countRegisters(dot) : 0;
+    carried = std::max(own, carried.value_or(0));
+  });
   launch.walk([&](tile::DotOp dot) {
     Operation *previous = dot.getAcc().getDefiningOp();
     if (!isa_and_nonnull<tile::DotOp>(previous))
       registers += countRegisters(dot);
     areTouched |= previous && tile::isElementwise(previous);
   });
-  return areTouched ? 0 : registers;
+  return areTouched ? 0 : carried.value_or(registers);
 }
 
 class AmdLanes final : public LaneLowering {

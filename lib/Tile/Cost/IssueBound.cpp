@@ -149,6 +149,10 @@ private:
     constexpr double kHandOver = 100, kWaits = 300;
     Time time = compete({{work.matrixCycles + kHandOver, Bound::Matrix},
                          {vectorPipe() + kWaits, Bound::Instructions}});
+    // Half of the waves read in a phase, and reach little more than half of
+    // LDS's rate.
+    constexpr double kOfLds = 0.85;
+    time = overlap({time, {kOfLds * lds(), Bound::Lds}}, 0);
     // With one slot, the writes need phases of their own.
     time.cycles += schedule.slots == 1 ? writing() + 6 * kBarrier : 0;
     return time;

@@ -71,10 +71,44 @@ static std::optional<int64_t> getTensorCoreDepth(Value tile,
   return std::nullopt;
 }
 
+/// How the result of a conversion is read from LDS, and the dimension that must
+/// be contiguous if that is a transposing read.
+static std::pair<LdsAccess, std::optional<int64_t>>
+chooseRead(ConvertLayoutOp convert, const Target &target) {
+  const Layout &from = getLayout(convert.getSource()), &to = getLayout(convert);
+  RankedTensorType type = convert.getType();
+  if (!target.transposesReads || type.getRank() != 2 ||
+      getBitWidth(type.getElementType()) != 16)
+    return {{to}, std::nullopt};
+  for (int64_t dim : {1, 0})
+    if (from.contiguity(dim) % 8 == 0 && from.contiguity(1 - dim) == 1)
+      if (std::optional<Layout> addressed = beforeTransposingRead(to, dim))
+        return {{*addressed, false, 4}, dim};
+  return {{to}, std::nullopt};
+}
+
+/// The conversions of the transpose of a conversion's source.
+static SmallVector<ConvertLayoutOp> findFlipped(ConvertLayoutOp convert) {
+  SmallVector<Value> transposes;
+  Value source = convert.getSource();
+  if (auto op = source.getDefiningOp<TransposeOp>();
+      op && op.getOrder()[0] == 1)
+    transposes.push_back(op.getSource());
+  for (Operation *user : source.getUsers())
+    if (auto op = dyn_cast<TransposeOp>(user); op && op.getOrder()[0] == 1)
+      transposes.push_back(op);
+  SmallVector<ConvertLayoutOp> found;
+  for (Value tile : transposes)
+    for (Operation *user : tile.getUsers())
+      if (auto other = dyn_cast<ConvertLayoutOp>(user))
+        found.push_back(other);
+  return found;
+}
+
 /// The buffer's layout, and whether reads of it transpose.
 static std::pair<LdsLayout, bool> chooseBuffer(ConvertLayoutOp convert,
                                                const Target &target) {
-  const Layout &from = getLayout(convert.getSource()), &to = getLayout(convert);
+  const Layout &from = getLayout(convert.getSource());
   RankedTensorType type = convert.getType();
   int64_t elementBits = getBitWidth(type.getElementType());
   if (std::optional<int64_t> depth = getTensorCoreDepth(convert, target)) {
@@ -93,24 +127,21 @@ static std::pair<LdsLayout, bool> chooseBuffer(ConvertLayoutOp convert,
                              elementBits),
             false};
   }
-  LdsAccess read{to}, write{from, true};
-  std::optional<int64_t> transposedDim;
-  for (int64_t dim : {0, 1}) {
-    if (!target.transposesReads || type.getRank() != 2 || elementBits != 16 ||
-        from.contiguity(dim) % 8 != 0 || from.contiguity(1 - dim) > 1)
-      continue;
-    if (std::optional<Layout> addressed = beforeTransposingRead(to, dim)) {
-      read = {*addressed, false, 4};
-      transposedDim = dim;
-      // Such a read has no conflicts only if the swizzle moves runs as short as
-      // its own. That rules out loads straight to LDS, but so does ping-pong.
-      if (getSchedule(convert->getParentOfType<LaunchOp>()).isPingPong() &&
-          addressed->contiguity(dim) > read.widest)
-        write.widest = read.widest;
-    }
-  }
+  auto [read, transposedDim] = chooseRead(convert, target);
+  SmallVector<LdsAccess, 3> accesses = {{from, true}, read};
+  // A transposing read has no conflicts only if the swizzle moves runs as short
+  // as its own. That rules out loads straight to LDS, but so does ping-pong.
+  if (transposedDim && read.layout.contiguity(*transposedDim) > read.widest &&
+      getSchedule(convert->getParentOfType<LaunchOp>()).isPingPong())
+    accesses[0].widest = read.widest;
+  // Transposing reads let a dot that takes the transpose share the buffer, so
+  // the swizzle must suit that dot too.
+  for (ConvertLayoutOp other : findFlipped(convert))
+    if (auto [access, dim] = chooseRead(other, target); dim || transposedDim)
+      accesses.push_back(
+          {access.layout.permuted({1, 0}), false, access.widest});
   LdsLayout lds =
-      chooseLdsLayout(type.getShape(), elementBits, {write, read}, target);
+      chooseLdsLayout(type.getShape(), elementBits, accesses, target);
   return {lds, transposedDim == lds.dim};
 }
 

@@ -323,14 +323,16 @@ private:
     placeAfterOperands(copy.store);
     // Each load follows the LDS write of its previous result, and so can reuse
     // those registers. With `wgmma`, loads go after all the writes, since a
-    // fence follows the writes and would wait for any load before it.
-    if (!hasWgmma)
+    // fence follows the writes and would wait for any load before it. So would
+    // the barrier that waits for copies straight to LDS.
+    if (!hasWgmma && directCopies.empty())
       order.insert_range(copy.loads);
   }
 
   void placeCopies() {
     for (Copy &copy : copies)
       place(copy);
+    order.insert_range(directCopies);
     for (Copy &copy : copies)
       order.insert_range(copy.loads);
   }
@@ -401,12 +403,11 @@ private:
         afterReads = op.getNextNode();
 
     bool copiesGoLast = hasWgmma && last > 1;
-    if (!copiesGoLast && (last == 1 || slots > 1))
+    if (!copiesGoLast && directCopies.empty() && (last == 1 || slots > 1))
       placeCopies();
     for (Operation &op : body.without_terminator()) {
       if (&op == afterReads && !copiesGoLast) {
         placeCopies();
-        order.insert_range(directCopies);
         order.insert_range(prefetched);
       }
       if (!stages.contains(&op) && !isRecomputed(&op))

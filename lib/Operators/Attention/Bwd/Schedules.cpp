@@ -97,6 +97,9 @@ private:
         hasProducer() ? Choices{32, 48, 64, 128} : Choices{16, 32, 64, 128};
     int64_t larger = std::max(sizes[0], sizes[1]);
     Choices depths = listHeadDepths(larger, *this);
+    // With a producer, an inner loop would wait for each of its dots.
+    if (hasProducer() && !isLastResort && shape.hasFixedDim)
+      llvm::erase_if(depths, [&](int64_t depth) { return depth < larger; });
     Choices widths = listHeadWidths(isKeys ? larger : sizes[0], *this);
     for (int64_t m : choices(fixed.blockM, {least, 2 * least}))
       for (int64_t n : choices(fixed.blockN, steps))

@@ -84,6 +84,15 @@ private:
     }
   }
 
+  /// Under ping-pong, the first gap from `gap` on in which the other wave has
+  /// the matrix pipe. Whatever was issued before it is complete there.
+  int64_t findPause(int64_t gap) const {
+    for (auto [index, at] : llvm::zip(graph.memory, placement.memoryGaps))
+      if (graph.nodes[index].kind == Kind::RaisePriority && at >= gap)
+        return at;
+    return INT64_MAX;
+  }
+
   /// Finds each op's gap in `order`, which is the last that it may have, and
   /// the first in which its operands are there.
   void findBounds(ArrayRef<unsigned> order) {
@@ -99,7 +108,8 @@ private:
       for (unsigned input : node.inputs)
         if (graph.nodes[input].kind == Kind::Matrix)
           first[index] =
-              std::max(first[index], std::min(first[input] + kResultGaps, gap));
+              std::max(first[index], std::min({first[input] + kResultGaps, gap,
+                                               findPause(first[input])}));
       if (node.kind == Kind::Matrix)
         first[index] = ++gap;
       else if (node.kind == Kind::LowerPriority ||

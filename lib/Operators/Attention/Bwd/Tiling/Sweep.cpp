@@ -123,12 +123,14 @@ private:
          isKeys ? loadTerms(entry, head, first, n) : own.terms,
          isMasked ? entry.findHidden(scores) : Value()},
         own.side, other, cut);
-    Values next;
-    for (auto [gradient, sum] : llvm::zip(gradients, sums)) {
+    Values lefts, next;
+    for (const Gradient &gradient : gradients)
+      lefts.push_back(b.convert(gradient.which == 1
+                                    ? found.keptProbabilities()
+                                    : found.gradientThrough(slope),
+                                b.elementOf(whole.operands.q)));
+    for (auto [gradient, left, sum] : llvm::zip(gradients, lefts, sums)) {
       size_t which = gradient.which;
-      Value left =
-          which == 1 ? found.keptProbabilities() : found.gradientThrough(slope);
-      left = b.convert(left, b.elementOf(whole.operands.q));
       Value right = other.tiles[which];
       if (!right)
         right = other.load(which, b.mul(own.part, cut.width[which]),

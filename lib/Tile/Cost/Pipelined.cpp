@@ -161,8 +161,9 @@ private:
   int64_t addOperand(const Dot &dot, bool isLeft, double trips) {
     int64_t lines = isLeft ? dot.m : dot.n;
     int64_t ownLines = lines / (isLeft ? schedule.wavesM : schedule.wavesN);
+    // A swizzle that suits the earlier dot gives these reads two-way conflicts.
     if (!isLeft && dot.b.source == Operand::Source::EarlierDot)
-      return addLdsRead(ownLines, dot.k, isLeft, trips);
+      return addLdsRead(ownLines, dot.k, isLeft, 2 * trips);
     bool isDirect = skipsLds(dot, isLeft);
     addLoad(isLeft ? dot.a : dot.b, lines, dot.k, trips, isDirect);
     return isDirect ? 0 : addLdsRead(ownLines, dot.k, isLeft, trips);

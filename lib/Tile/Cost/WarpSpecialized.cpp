@@ -74,6 +74,7 @@ public:
     constexpr double kIteration = 100, kIterationInCluster = 220;
     matrix = schedule.cluster > 1 ? kIterationInCluster : kIteration;
 
+    int64_t queues = 0;
     for (const Dot &dot : kernel.dots) {
       bool loadsLeft = dot.a.source == Operand::Source::Memory;
       for (int64_t trip = 0; trip < dot.innerTrips.value_or(1); ++trip) {
@@ -84,10 +85,14 @@ public:
       }
       ldsBytesPerSlot += byteCount(instruction.type,
                                    ((loadsLeft ? dot.m : 0) + dot.n) * dot.k);
+      queues += dot.a.source == Operand::Source::PreviousDot ? 1 : 2;
       if (dot.a.source == Operand::Source::Invariant)
         invariantBytes += byteCount(instruction.type, dot.m * dot.k);
     }
-    otherLdsBytes += invariantBytes;
+    // Aligning each queue may leave a gap.
+    constexpr int64_t kLeastQueues = 3;
+    otherLdsBytes =
+        invariantBytes + std::max(queues, kLeastQueues) * target.ldsAlignment;
     if (kernel.hasChainedDots()) {
       constexpr double kOperation = 1.4375;
       const auto &between = kernel.between;
@@ -291,9 +296,8 @@ private:
   const Target &target;
   const MatrixInstruction &instruction;
 
-  /// The LDS beside the slots. It starts as the gaps that aligning up to three
-  /// queues to 1024 bytes may leave.
-  int64_t otherLdsBytes = 3 << 10;
+  /// The LDS beside the slots.
+  int64_t otherLdsBytes = 0;
   int64_t ldsBytesPerSlot = 0, invariantBytes = 0;
   double registers;
   /// Whether the results leave the producer too few registers.

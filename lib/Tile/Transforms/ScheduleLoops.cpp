@@ -389,10 +389,15 @@ private:
   void placeOps() {
     Operation *firstDot = hasDots ? *body.getOps<DotOp>().begin() : nullptr;
     Ops prefetched;
-    for (unsigned operand : {1, 0})
-      if (readsAhead && hasDots &&
-          readsCopy(firstDot->getOperand(operand).getDefiningOp()))
-        prefetched.insert(firstDot->getOperand(operand).getDefiningOp());
+    for (unsigned operand : {1, 0}) {
+      if (!readsAhead || !hasDots)
+        break;
+      Value tile = firstDot->getOperand(operand);
+      if (auto transpose = tile.getDefiningOp<TransposeOp>())
+        tile = transpose.getSource();
+      if (readsCopy(tile.getDefiningOp()))
+        prefetched.insert(tile.getDefiningOp());
+    }
     for (Operation *read : prefetched)
       stages[read] = last - 1;
 

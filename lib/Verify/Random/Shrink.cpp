@@ -36,8 +36,8 @@ std::vector<std::string> simplify(const std::string &flag,
   while (begin != std::string::npos) {
     size_t end =
         std::min(value.find_first_not_of(kDigits, begin), value.size());
-    int64_t number = std::stoll(value.substr(begin, end - begin));
-    for (int64_t lower : {int64_t{1}, number / 2, number / 2 + 1, number - 1})
+    uint64_t number = std::stoull(value.substr(begin, end - begin));
+    for (uint64_t lower : {uint64_t{1}, number / 2, number / 2 + 1, number - 1})
       if (lower > 0 && lower < number)
         values.push_back(value.substr(0, begin) + std::to_string(lower) +
                          value.substr(end));

@@ -142,9 +142,11 @@ void AttentionBwdProblem::drawFlags(RandomFlags &random) {
 
 /// Huge scores are left out, since an LSE in f32 does not fix their gradients.
 void AttentionBwdProblem::drawData(RandomFlags &random) const {
-  if (bias == AttentionBias::Tensor && random.chance(50))
-    random.add("init", random.pick({"bias=either:0,-inf", "bias=either:0,-100",
-                                    "bias=normal"}));
+  // In f16, -1e9 is minus infinity.
+  const char *mask =
+      type == DataType::F16 ? "bias=either:0,-1e9" : "bias=either:0,-100";
+  if (bias == AttentionBias::Tensor)
+    random.maybe(50, "init", {mask, "bias=normal"});
   random.maybe(10, "init", {"do=uniform:0,1", "do=ones", "do=normal:0,1e-4"});
 }
 

@@ -46,7 +46,7 @@ RowTerms Backward::termsOf(const Entry &entry, Value head) const {
     return b.slice(view, 0, b.mul(start, kTermAlignment),
                    b.mul(length, kTermAlignment));
   };
-  return {cut(workspace.forScore), cut(workspace.forGradient)};
+  return {cut(workspace[kForScore]), cut(workspace[kForGradient])};
 }
 
 /// `rowsum(dO * O)`, in steps of a tile of `shape`.
@@ -108,9 +108,9 @@ void Backward::launchTerms() {
                        ? b.map<arith::NegFOp>(lse)
                        : b.map<math::FmaOp>(lse, b.f32(-log2e), b.f32(lift));
   RowTerms terms = termsOf(entry, head);
-  StoreOp::create(b, forScore, terms.forScore, row);
+  StoreOp::create(b, forScore, terms[kForScore], row);
   StoreOp::create(b, b.map<arith::MulFOp>(delta, b.f32(-std::exp2(-lift))),
-                  terms.forGradient, row);
+                  terms[kForGradient], row);
 }
 
 //===----------------------------------------------------------------------===//
@@ -148,22 +148,23 @@ RecomputedBlock::RecomputedBlock(const Place &place, const Side &left,
                                  const Side &right, const HeadTiles &cut)
     : whole(left.whole), b(whole.b), place(place) {
   const AttentionOperands &op = whole.operands;
+  Value scoreTerm = place.loadTerm(kForScore);
   scores = multiply(left, right, cut, 0);
-  probGradients = multiply(left, right, cut, 1);
   Value exponent;
   if (op.score) {
     scores = b.map<arith::MulFOp>(scores, op.scale);
     exponent = b.map<arith::AddFOp>(
-        place.entry.fuse(*op.score.region, place.block, scores),
-        place.terms.forScore);
+        place.entry.fuse(*op.score.region, place.block, scores), scoreTerm);
     exponent = b.map<math::FmaOp>(exponent, b.f32(log2e), b.f32(whole.lift));
   } else {
     Value factor = b.createOrFold<arith::MulFOp>(op.scale, b.f32(log2e));
-    exponent = b.map<math::FmaOp>(scores, factor, place.terms.forScore);
+    exponent = b.map<math::FmaOp>(scores, factor, scoreTerm);
   }
   probs = math::Exp2Op::create(b, exponent, arith::FastMathFlags::afn);
   if (place.hidden)
     probs = b.where(place.hidden, b.f32(0), probs);
+  gradientTerm = place.loadTerm(kForGradient);
+  probGradients = multiply(left, right, cut, 1);
   if (place.dropout)
     kept = place.dropout.findKept(place.entry, place.block);
 }
@@ -199,7 +200,7 @@ Value RecomputedBlock::gradientThrough(Region &derivative) {
     gradient = b.where(kept, gradient, b.f32(0));
     factor = b.createOrFold<arith::MulFOp>(place.dropout.factor(), factor);
   }
-  gradient = b.map<math::FmaOp>(gradient, factor, place.terms.forGradient);
+  gradient = b.map<math::FmaOp>(gradient, factor, gradientTerm);
   gradient = b.map<arith::MulFOp>(gradient, probs);
   if (derivative.empty())
     return gradient;

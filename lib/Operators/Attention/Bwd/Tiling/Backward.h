@@ -18,12 +18,10 @@
 
 namespace ckc {
 
-/// Views of the workspace, or tiles of those.
-struct RowTerms {
-  /// What is added to a score on its way to a probability, and what is added to
-  /// that probability's gradient.
-  mlir::Value forScore, forGradient;
-};
+/// What is added to a score on its way to a probability, and what is added to
+/// that probability's gradient.
+enum RowTerm : uint8_t { kForScore, kForGradient };
+using RowTerms = std::array<mlir::Value, 2>;
 
 /// One op's operands and sizes, as all of its launches see them.
 class Backward {
@@ -84,8 +82,9 @@ public:
     const Entry &entry;
     const Dropout &dropout;
     ScoreBlock block;
-    /// Tiles of the block's shape.
-    RowTerms terms;
+    /// Gives a term as a tile of the block's shape. It is asked for as late as
+    /// can be, since the tile may take many registers.
+    llvm::function_ref<Value(RowTerm)> loadTerm;
     /// Which scores are hidden. Null if none is.
     Value hidden;
   };
@@ -108,7 +107,7 @@ private:
   TileBuilder &b;
   Place place;
   /// `scores` are those that the fusion takes. `kept` is null without dropout.
-  Value scores, probs, probGradients, kept;
+  Value scores, probs, probGradients, gradientTerm, kept;
 };
 
 /// Stores the sum of `partial[split, rows, columns]` over its splits, for one

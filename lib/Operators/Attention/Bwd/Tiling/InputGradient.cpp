@@ -125,18 +125,15 @@ private:
                      const ScoreBlock &block) {
     Dims shape = block.shape();
     Value head = block.firstHead, row = block.firstRow;
-    auto load = [&](Value view) {
-      return b.broadcast(b.load(view, row, kSide), 1, shape);
+    auto loadTerm = [&](RowTerm term) {
+      return b.broadcast(b.load(whole.termsOf(entry, head)[term], row, kSide),
+                         1, shape);
     };
-    RowTerms terms = whole.termsOf(entry, head);
     Value isPast =
         b.compare(entry.iota(shape, row, 0), arith::CmpIPredicate::sge,
                   b.toI32(entry.queries.length));
     RecomputedBlock found(
-        {entry,
-         dropout,
-         block,
-         {load(terms.forScore), load(terms.forGradient)},
+        {entry, dropout, block, loadTerm,
          b.map<arith::OrIOp>(entry.findHidden(block), isPast)},
         Side::ofQueries(whole, entry, head, row, kSide),
         Side::ofKeys(whole, entry, entry.kvHeadOf(head), block.firstKey, kSide),

@@ -21,7 +21,7 @@ static void launchSinks(const Backward &whole) {
   auto addEntry = [&](Value number, ValueRange sum) {
     Entry entry(whole.batch, number);
     Value lse = entry.rowsOf(whole.operands.lse, head);
-    Value terms = whole.termsOf(entry, head).forGradient;
+    Value terms = whole.termsOf(entry, head)[kForGradient];
     auto addRows = [&](Value step, ValueRange sum) -> Values {
       Value row = b.mul(step, kRows), term = b.load(terms, row, kRows);
       Value share = b.map<math::ExpOp>(

@@ -71,20 +71,16 @@ private:
     return blocks;
   }
 
-  /// The terms of `count` queries, spread over a block.
-  RowTerms loadTerms(const Entry &entry, Value head, Value first,
-                     int64_t count) const {
-    auto load = [&](Value view) {
-      Value tile = b.load(view, first, count);
-      Dims shape = {schedule.blockM, schedule.blockN};
-      // Where queries pass, all waves need the same terms. LDS lets them be
-      // loaded ahead, but under `wgmma` it would hold warpgroups in step.
-      return isKeys && !schedule.instruction.isWgmma()
-                 ? b.broadcastViaLds(tile, 0, shape)
-                 : b.broadcast(tile, !isKeys, shape);
-    };
-    RowTerms views = whole.termsOf(entry, head);
-    return {load(views.forScore), load(views.forGradient)};
+  /// A term of the queries from `first` on, spread over a block.
+  Value loadTerm(const Entry &entry, Value head, Value first,
+                 RowTerm term) const {
+    Dims shape = {schedule.blockM, schedule.blockN};
+    Value tile = b.load(whole.termsOf(entry, head)[term], first, shape[isKeys]);
+    // Where queries pass, all waves need the same terms. LDS lets them be
+    // loaded ahead, but under `wgmma` it would hold the warpgroups in step.
+    return isKeys && !schedule.instruction.isWgmma()
+               ? b.broadcastViaLds(tile, 0, shape)
+               : b.broadcast(tile, !isKeys, shape);
   }
 
   /// What a workgroup keeps through its sweep.
@@ -94,7 +90,7 @@ private:
     Value head, part;
     Side side;
     /// Null where keys stay.
-    RowTerms terms;
+    RowTerms terms = {};
   };
 
   /// Adds one block to the sums. `repeat` counts the heads that share keys.
@@ -118,11 +114,12 @@ private:
                             ? ScoreBlock{head, first, own.side.first,       n,
                                          m,    1,     /*isTransposed=*/true}
                             : ScoreBlock{head, own.side.first, first, m, n};
-    RecomputedBlock found(
-        {entry, own.dropout, scores,
-         isKeys ? loadTerms(entry, head, first, n) : own.terms,
-         isMasked ? entry.findHidden(scores) : Value()},
-        own.side, other, cut);
+    auto termOf = [&](RowTerm term) {
+      return isKeys ? loadTerm(entry, head, first, term) : own.terms[term];
+    };
+    RecomputedBlock found({entry, own.dropout, scores, termOf,
+                           isMasked ? entry.findHidden(scores) : Value()},
+                          own.side, other, cut);
     Values lefts, next;
     for (const Gradient &gradient : gradients)
       lefts.push_back(b.convert(gradient.which == 1
@@ -183,13 +180,11 @@ private:
     if (entry.window(isKeys).high)
       rowBlock = b.max(b.sub(b.add(rowBlocks, -1), rowBlock), 0);
     Value row = b.mul(rowBlock, m);
-    Tile own = {entry,
-                dropout,
-                head,
-                point[1],
+    Tile own = {entry, dropout, head, point[1],
                 isKeys ? Side::ofKeys(whole, entry, head, row, m)
-                       : Side::ofQueries(whole, entry, head, row, m),
-                isKeys ? RowTerms() : loadTerms(entry, head, row, m)};
+                       : Side::ofQueries(whole, entry, head, row, m)};
+    for (RowTerm term : {kForScore, kForGradient})
+      own.terms[term] = isKeys ? Value() : loadTerm(entry, head, row, term);
     for (size_t which : {0, 1})
       if (cut.isWhole[which])
         own.side.tiles[which] =

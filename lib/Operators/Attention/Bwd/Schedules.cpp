@@ -160,6 +160,18 @@ private:
     return kernel;
   }
 
+  /// Without matrix instructions, each multiply-add of a step is in the code. A
+  /// long step then spills, and takes many seconds to compile.
+  bool isTooLong(const KernelSummary &kernel) const {
+    constexpr int64_t kMostInstructions = 768;
+    int64_t products = 0;
+    for (const KernelSummary::Dot &dot : kernel.dots)
+      products += dot.m * dot.n * dot.k;
+    return instruction.size == 1 &&
+           products > kMostInstructions * instruction.k * schedule.waves *
+                          target.waveSize;
+  }
+
   void tryTile(int64_t m, int64_t n) {
     if (shape.hasDropout && !Dropout::suits(isKeys ? n : m, isKeys ? m : n))
       return refuse(Refusal::Shape, -1, Dropout::kTileRule);
@@ -168,7 +180,7 @@ private:
     };
     HeadTiles cut({fixedSize(0), fixedSize(1)}, schedule, stays);
     KernelSummary kernel = summarize(m, n, cut);
-    if (!fits(kernel))
+    if (!fits(kernel) || (isTooLong(kernel) && !isLastResort))
       return;
     int64_t parts = std::max(ceilDiv(sizes[0], cut.width[0]),
                              isKeys ? ceilDiv(sizes[1], cut.width[1]) : 1);

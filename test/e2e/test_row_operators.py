@@ -32,6 +32,18 @@ def test_a_residual_is_updated_in_place_beside_block_scales(options):
     verify(f"rms-norm --m 9 {options.format(QUANTIZED)} --residual store --alias residual=sum")
 
 
+@pytest.mark.parametrize(
+    "problem",
+    [
+        "layer-norm --m 9 --n 200",
+        "group-norm --n 2 --c 12 --groups 3 --input 5x5 --layout nhwc",
+        "batch-norm --n 3 --c 8 --input 9x9 --layout nhwc --running --alias running_var=new_var",
+    ],
+)
+def test_a_residual_is_added_after_the_norm(problem):
+    verify(f"{problem} --residual after --epilogue relu")
+
+
 @pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
 @pytest.mark.parametrize(
     ("operator", "inputs"), [("softmax", 1), ("rms-norm", 2), ("layer-norm", 3)]

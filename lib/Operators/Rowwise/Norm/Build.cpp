@@ -51,7 +51,11 @@ private:
   Value readInput(RowBuilder &r, size_t kept) {
     Value x = r.read(view("x"));
     x = r.plus(x, readParameter(r, "x_bias", kept));
-    return r.plus(x, r.read(view("residual")));
+    return addsAfter() ? x : r.plus(x, r.read(view("residual")));
+  }
+
+  bool addsAfter() const {
+    return problem.residual == NormProblem::Residual::After;
   }
 
   Value toRstd(RowBuilder &r, Value variance) {
@@ -63,6 +67,8 @@ private:
   void writeOutput(RowBuilder &r, Value xhat, size_t kept) {
     Value y = r.times(xhat, readParameter(r, "gamma", kept));
     y = r.plus(y, readParameter(r, "beta", kept));
+    if (addsAfter())
+      y = r.add(y, r.read(view("residual")));
     if (problem.activation)
       y = applyStep(r, *problem.activation, y);
     if (problem.quantizes) {

@@ -16,7 +16,7 @@ namespace ckc {
 constexpr Names<4> kNorms = {"layer-norm", "rms-norm", "group-norm",
                              "batch-norm"};
 constexpr Names<2> kLayouts = {"nchw", "nhwc"};
-constexpr Names<3> kResiduals = {"none", "add", "store"};
+constexpr Names<4> kResiduals = {"none", "add", "store", "after"};
 constexpr Names<4> kStrided = {"x", "residual", "y", "sum"};
 
 static NormProblem::Kind kindOf(std::string_view name) {
@@ -57,7 +57,8 @@ void NormProblem::describeFusions(FlagList &flags) {
       "residual",
       isGradient()
           ? "with store, add dsum to dx; x is then the stored sum"
-          : "add: normalise x + residual; store: also write that as sum",
+          : "add: normalise x + residual; store: also write that as sum; "
+            "after: add it to the result, before the activation",
       residual, kResiduals);
   describeActivation(flags);
   flags.toggle(
@@ -143,9 +144,10 @@ void NormProblem::check(Conditions &conditions) const {
   if (!(epsilon >= 0))
     throw InputError("--eps is ", epsilon, ", but must not be negative");
   if (isGradient() &&
-      (activation || quantizes || hasInputBias || residual == Residual::Add))
+      (activation || quantizes || hasInputBias || residual == Residual::Add ||
+       residual == Residual::After))
     throw InputError("a gradient takes no --epilogue, --quantize, --x-bias or "
-                     "--residual add; "
+                     "--residual add or after; "
                      "give it the norm's own input as x, and the gradient of "
                      "the norm's own result as dy");
   if (norm == Kind::Group) {
@@ -228,7 +230,9 @@ std::vector<TensorSpec> NormProblem::tensors() const {
   const std::pair<bool, TensorSpec> candidates[] = {
       {true, likeX("x", type, Operand, 0)},
       {hasInputBias, likeGamma("x_bias", type, Prologue)},
-      {residual != Residual::None, likeX("residual", type, Prologue, 1)},
+      {residual != Residual::None,
+       likeX("residual", type,
+             residual == Residual::After ? Epilogue : Prologue, 1)},
       {!lacksGamma, likeGamma("gamma", parameterType, Epilogue)},
       {!lacksBeta, likeGamma("beta", parameterType, Epilogue)},
       {smooths, likeGamma("smooth", DataType::F32, Epilogue)},
@@ -287,7 +291,9 @@ void NormProblem::drawFlags(RandomFlags &random) {
   random.maybe(norm == Kind::Rms ? 0 : 20, "no-beta", {""});
   random.maybe(norm == Kind::Batch ? 60 : 0,
                random.pick({"inference", "running"}), {""});
-  random.maybe(35, "residual", {"store", isGradient ? "store" : "add"});
+  random.maybe(
+      35, "residual",
+      {"store", isGradient ? "store" : "add", isGradient ? "store" : "after"});
   if (isGradient)
     return;
   random.maybe(40, "stats", {""});

@@ -15,7 +15,7 @@ namespace ckc {
 class NormProblem final : public RowProblem {
 public:
   enum class Kind : uint8_t { Layer, Rms, Group, Batch };
-  enum class Residual : uint8_t { None, Add, Store };
+  enum class Residual : uint8_t { None, Add, Store, After };
 
   explicit NormProblem(const Operator &op);
 

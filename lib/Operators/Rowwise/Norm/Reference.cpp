@@ -52,7 +52,8 @@ void NormProblem::normalize(const Row &row, const Views &views) const {
   auto read = [&](const char *name) { return row.read(find(views, name)); };
   Reals x = read("x");
   apply(x, read("x_bias"), operator+);
-  apply(x, read("residual"), operator+);
+  if (residual != Residual::After)
+    apply(x, read("residual"), operator+);
   row.write(find(views, "sum"), x);
 
   Real centre = row.readOne(find(views, "running_mean")),
@@ -79,6 +80,8 @@ void NormProblem::normalize(const Row &row, const Views &views) const {
   Reals y = standardized(x, centre, rstd);
   apply(y, read("gamma"), operator*);
   apply(y, read("beta"), operator+);
+  if (residual == Residual::After)
+    apply(y, read("residual"), operator+);
   for (Real &element : y)
     element = activated(element);
   if (quantizes)

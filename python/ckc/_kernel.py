@@ -9,7 +9,6 @@ import itertools
 import os
 import sys
 import traceback
-import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from types import FunctionType
@@ -17,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ckc._arrays import FULL_ALIGNMENT, ScalarSpec, TensorSpec, layout_of
+from ckc._arrays import FULL_ALIGNMENT, Layout, ScalarSpec, TensorSpec, layout_of
 from ckc._compiled import Unit
 from ckc._dispatch import Plan, dispatch
 from ckc._errors import ArgumentTypeError, InputError
@@ -27,15 +26,14 @@ from ckc._types import resolve
 from ckc._values import INT_MAX, Value, parameter_type, signed
 from ckc._views import OpenView, Size, View, view_of
 
+_STAND_INS = TensorSpec, ScalarSpec, Layout
+
 
 class _Traced(NamedTuple):
     record: Record
     parameters: list[Parameter]
     #: This call's values of the parameters that pass sizes, strides and integer arguments.
     sizes: dict[str, int]
-
-
-by_identity: weakref.WeakValueDictionary[str, KernelFunction] = weakref.WeakValueDictionary()
 
 
 class KernelFunction:
@@ -46,9 +44,8 @@ class KernelFunction:
             raise ArgumentTypeError("@ckc.kernel goes on a function")
         functools.update_wrapper(self, function)
         self._function = function
-        #: What a graph of PyTorch's holds in place of the kernel.
-        self._identity = str(id(self))
-        by_identity[self._identity] = self
+        #: What Dynamo guards on, to tell kernels with the same code apart.
+        self._identity = str(id(function))
         self._signature = inspect.signature(function)
         self._names = tuple(self._signature.parameters)
         for parameter in self._signature.parameters.values():
@@ -88,7 +85,7 @@ class KernelFunction:
         for name, value in given.items():
             if isinstance(value, float | np.floating):
                 arguments[name] = float(value)
-            elif isinstance(value, TensorSpec | ScalarSpec) or hasattr(type(value), "__dlpack__"):
+            elif isinstance(value, _STAND_INS) or hasattr(type(value), "__dlpack__"):
                 arguments[name] = value
             else:
                 constants[name] = value

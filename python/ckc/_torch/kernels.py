@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import types
 from collections.abc import Mapping, Sequence
@@ -10,14 +11,15 @@ from typing import Any
 import torch
 
 from ckc._errors import InputError
-from ckc._kernel import by_identity
+from ckc._kernel import KernelFunction
 from ckc._torch.nodes import hint, hinted_layout
 
 _GUARDS_IDENTITY = torch.__version__ >= "2.16"
-#: The kernels, and those of their arguments that a graph cannot hold, by their identities.
+#: The kernels' functions, and those of their arguments that a graph cannot hold, by their `id`s.
 _objects: dict[int, Any] = {}
+_kernel_of = functools.cache(KernelFunction)
 
-# `call` has the kernel's identity, and for each argument its keyword, its kind and its position.
+# `call` has the function's `id`, and for each argument its keyword, its kind and its position.
 torch.library.define(
     "ckc::kernel",
     "(str call, Tensor[] read, Tensor(a!)[] written, SymInt[] integers, float[] floats) -> ()",
@@ -25,12 +27,12 @@ torch.library.define(
 
 
 def _run(call: str, read: Any, written: Any, integers: Any, floats: Any) -> None:
-    kernel, places = json.loads(call)
+    function, places = json.loads(call)
     lists = {"read": read, "written": written, "int": integers, "float": floats, "": _objects}
     arguments = {name: lists[kind][index] for name, kind, index in places}
     versions = [None if x.is_inference() else x._version for x in read]
     with torch.no_grad():
-        _objects[kernel](**arguments)
+        _kernel_of(_objects[function])(**arguments)
     if versions != [None if x.is_inference() else x._version for x in read]:
         raise InputError("the kernel wrote a tensor that it only read when its graph was compiled")
 
@@ -45,34 +47,32 @@ def _remember(x: object, guarded: object = None) -> int:
     return id(x)
 
 
-def _written(kernel: Any, arguments: Mapping[str, Any]) -> set[str]:
+def _written(kernel: KernelFunction, arguments: Mapping[str, Any]) -> set[str]:
     """Traces the kernel for the sizes of the call that is being compiled."""
-    arrays: dict[str, Any] = {}
-    constants = {}
-    for name, x in arguments.items():
+
+    def hinted(x: Any) -> Any:
         if isinstance(x, torch.Tensor):
-            arrays[name] = hinted_layout(x)
-        elif isinstance(x, float):
-            arrays[name] = x
-        else:
-            constants[name] = hint(x) if isinstance(x, torch.SymInt) else x
-    return {each.name for each in kernel._trace(arrays, constants).parameters if each.written}
+            return hinted_layout(x)
+        return hint(x) if isinstance(x, torch.SymInt) else x
+
+    traced = kernel._trace(*kernel._sort((), {name: hinted(x) for name, x in arguments.items()}))
+    return {each.name for each in traced.parameters if each.written}
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
-def _call(identity: str, names: Sequence[Any], values: Sequence[Any], are_objects: Any) -> None:
+def _call(function: int, names: Sequence[Any], values: Sequence[Any], are_objects: Any) -> None:
     """Dynamo does not look inside this. AOTAutograd runs it on fake tensors."""
-    kernel = _remember(by_identity[identity])
+    kernel = _kernel_of(_objects[function])
     given = [
         _objects[x] if is_object else x for x, is_object in zip(values, are_objects, strict=True)
     ]
     given = [float(x) if isinstance(x, torch.SymFloat) else x for x in given]
     count = names.count(None)
-    bound = _objects[kernel]._signature.bind(
+    bound = kernel._signature.bind(
         *given[:count], **dict(zip(names[count:], given[count:], strict=True))
     )
     bound.apply_defaults()
-    written = _written(_objects[kernel], bound.arguments)
+    written = _written(kernel, bound.arguments)
     lists: dict[str, list[Any]] = {"read": [], "written": [], "int": [], "float": []}
     places = []
     for name, x in bound.arguments.items():
@@ -84,7 +84,7 @@ def _call(identity: str, names: Sequence[Any], values: Sequence[Any], are_object
             kind = {int: "int", torch.SymInt: "int", float: "float"}.get(type(x), "")
         places.append((name, kind, len(lists[kind]) if kind else _remember(x)))
         lists.get(kind, []).append(x)
-    torch.ops.ckc.kernel(json.dumps([kernel, places]), *lists.values())
+    torch.ops.ckc.kernel(json.dumps([function, places]), *lists.values())
 
 
 def _closure_of(x: Any) -> Any:
@@ -106,4 +106,5 @@ def record(kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         _remember(x, _closure_of(x)) if is_object else x
         for x, is_object in zip(values, are_objects, strict=True)
     ]
-    _call(kernel._identity, [None] * len(args) + [*kwargs], held, are_objects)
+    function = _remember(kernel._function, kernel._identity)
+    _call(function, [None] * len(args) + [*kwargs], held, are_objects)

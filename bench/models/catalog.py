@@ -124,3 +124,46 @@ MODELS: dict[str, Callable[[bool], tuple[Any, Run]]] = {
     "whisper": _whisper,
     "decode": _decode,
 }
+
+
+def _resnet50_loss(small: bool) -> tuple[Any, Run]:
+    import timm
+
+    shrunk = {"layers": (2, 1, 1, 1), "channels": (8,) * 4, "num_classes": 10}
+    with torch.device("cpu" if small else "cuda"):
+        model = timm.create_model("resnet50", zero_init_last=False, **(shrunk if small else {}))
+        images = torch.randn((4, 3, 48, 48) if small else (64, 3, 224, 224))
+        labels = torch.randint(10, images.shape[:1])
+    model, images = (x.to(memory_format=torch.channels_last) for x in (model, images))
+    return model, lambda compiled: torch.nn.functional.cross_entropy(compiled(images), labels)
+
+
+def _llama_loss(small: bool) -> tuple[Any, Run]:
+    tokens = _place(torch.randint(128, (2, 24) if small else (4, 1024)), small)
+    model = _llama(small).float().train()
+    return model, lambda compiled: compiled(tokens, labels=tokens, use_cache=False).loss
+
+
+#: Models in training mode, with weights in f32. Running one gives its loss.
+TRAINED: dict[str, Callable[[bool], tuple[Any, Run]]] = {
+    "resnet50": _resnet50_loss,
+    "llama": _llama_loss,
+}
+
+
+def training_step(loss: Run, lr: float, autocasts: bool) -> Run:
+    """Makes one step of SGD with momentum. That returns the gradient of the first parameter."""
+    optimizers: dict[Any, Any] = {}
+
+    def step(compiled: Any) -> Any:
+        first = next(compiled.parameters())
+        if first not in optimizers:
+            optimizers[first] = torch.optim.SGD(compiled.parameters(), lr, momentum=0.5)
+        optimizers[first].zero_grad()
+        with torch.enable_grad(), torch.autocast(first.device.type, torch.bfloat16, autocasts):
+            value = loss(compiled)
+        value.backward()
+        optimizers[first].step()
+        return first.grad
+
+    return step

@@ -13,6 +13,7 @@ import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ckc import _native
 from ckc._arrays import MAX_SIZE, Layout, Shape
 from ckc._errors import ArgumentTypeError, InputError
 from ckc._problems import Flags, tensors_of
@@ -292,10 +293,27 @@ def conv_transpose(arguments: Arguments, fusion: Fusion | None, *geometry: Any) 
 
 
 def conv_gradient(
-    arguments: Arguments, fusion: None, operator: str, *flags: tuple[str, Shape]
+    arguments: Arguments, fusion: Fusion | None, is_transposed: bool, *geometry: Any
 ) -> OperatorCall:
-    """`flags` are (name, value) pairs, which unlike a dict can be part of a call's cache key."""
-    return convolve(arguments, fusion, operator, dict(flags))
+    """The operands are `dy` and one of `x` and `w`, and `out` is the gradient of the other."""
+    stride, padding, dilation, groups, output_padding = geometry
+    x, w = (name if name in arguments.operands else "out" for name in "xw")
+    y, layouts = "dy", dict(arguments.layouts)
+    if is_transposed:
+        # This is the data gradient of a problem whose `x` and `y` have changed places. Output
+        # padding replaces that problem's right padding. Pixels beyond that hold only the bias.
+        x, y, rank = y, x, len(layouts[w].shape) - 2
+        left, right = _padding(padding, (0,) * rank, ())
+        extra = per_axis("output_padding", output_padding, rank, 0)
+        spare = [b - more for b, more in zip(right, extra, strict=True)]
+        padding = [(a, max(b, 0)) for a, b in zip(left, spare, strict=True)]
+        shape = layouts[x].shape
+        pixels = [n + min(b, 0) for n, b in zip(shape[-rank:], spare, strict=True)]
+        layouts[x] = layouts[x]._replace(shape=(*shape[:-rank], *pixels))
+    flags = conv_flags(layouts[x].shape, layouts[w].shape, stride, padding, dilation, groups)
+    role, operands = {x: ("x", (y, w)), w: ("w", (x, y)), y: ("y", (x, w))}["out"]
+    operator = "conv" if role == "y" else _native.gradient_operator("conv", role)
+    return convolve(arguments._replace(operands=operands, layouts=layouts), fusion, operator, flags)
 
 
 def _heads(q: Layout, k: Layout, v: Layout, enable_gqa: bool) -> tuple[Layout, Layout, Layout]:

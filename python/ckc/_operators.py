@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ckc import _first_spelling, _fusions, _operands
+from ckc import _autocast, _first_spelling, _fusions, _operands
 from ckc._arrays import Layout, Table, layout_of
 from ckc._compiled import Schedule, Unit, spell_schedule
 from ckc._dispatch import Plan, dispatch
@@ -18,7 +18,6 @@ from ckc._errors import ArgumentTypeError, InputError
 from ckc._fusions import Int64, Steps
 from ckc._generalize import choose_plan
 from ckc._operands import Arguments
-from ckc._problems import Flags
 from ckc._trace import Fusion, OperatorCall, Trace
 
 #: A NumPy array, a torch tensor, or any array with DLPack.
@@ -37,6 +36,17 @@ def unit_of(operator: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Unit:
     context.run(is_compiling.set, True)
     unit: Unit = context.run(operator, *args, **kwargs)
     return unit
+
+
+def needs_gradient(*arrays: Array) -> bool:
+    """Whether to record a call for autograd. If that is wanted but impossible, `inspect` raises."""
+    if is_compiling.get() or not any(getattr(x, "requires_grad", False) for x in arrays):
+        return False
+    if not sys.modules["torch"].is_grad_enabled():
+        return False
+    from ckc import _autograd
+
+    return _autograd.can_record(*arrays)
 
 
 def frozen(option: Any) -> object:
@@ -82,7 +92,7 @@ def _steady_axes(layouts: Mapping[str, Layout]) -> list[tuple[str, int]]:
         rank = len(layout.shape)
         if name == "w" or (name == "b" and rank <= 2):
             axes += [(name, axis) for axis in range(rank)]
-        elif name == "x" and rank > 3:
+        elif name in ("x", "dy") and rank > 3:
             axes += [(name, axis) for axis in range(1, rank)]
         elif name in ("q", "v"):
             axes += [(name, axis) for axis in (rank - 1, rank - 3) if axis > 0]
@@ -96,16 +106,13 @@ def _run(
     function: Any,
     options: tuple[Any, ...],
     schedule: Schedule,
-    precision: Any = "exact",
+    precision: str | None = "exact",
 ) -> Array:
     """Runs an operator on its `operands`, and on those of `optional` that are not None.
 
     `build` is the operator's function in _operands.py, and `function` its epilogue or `score_mod`.
     `options` are `out_dtype`, followed by the rest of `build`'s arguments.
     """
-    if not isinstance(precision, str | None):
-        # A fused argument may have that name too.
-        optional, precision = {"precision": precision, **optional}, None
     allows_tf32 = _allows_tf32(precision, operands)
     arguments = dict(operands)
     scalars = {}
@@ -176,6 +183,44 @@ def _run(
     return results[0] if len(results) == 1 else tuple(results)
 
 
+def _multiply(
+    build: Callable[..., OperatorCall],
+    operands: Mapping[str, Array],
+    fused: Mapping[str, Any],
+    epilogue: Epilogue,
+    geometry: Mapping[str, Any],
+    out: Array,
+    out_dtype: object,
+    schedule: Schedule,
+    precision: Any,
+) -> Array:
+    """Runs a product, under PyTorch's autocast and autograd where they apply.
+
+    `geometry` has the last of `build`'s arguments, under the keywords of the operator of its name.
+    """
+    if not isinstance(precision, str | None):
+        # A fused argument may have that name too.
+        fused, precision = {"precision": precision, **fused}, None
+    # As in PyTorch, a call with `out` is not cast, and has no gradient.
+    is_plain = out is None and not is_compiling.get()
+    if is_plain and _autocast.is_enabled() and all(map(_autocast.applies_to, operands.values())):
+        operands = {name: _autocast.narrowed(x) for name, x in operands.items()}
+        fused = {**fused, "bias": _autocast.narrowed(fused["bias"])}
+    options = (out_dtype, *geometry.values())
+
+    def run() -> Array:
+        return _run(build, operands, {**fused, "out": out}, epilogue, options, schedule, precision)
+
+    if not is_plain or not needs_gradient(*operands.values(), *fused.values()):
+        return run()
+    from ckc import _product_gradients
+
+    plain = {name: _as_number(x) for name, x in fused.items()}
+    return _product_gradients.run_and_record(
+        run, build.__name__, [*operands.values()], plain, epilogue, geometry, precision
+    )
+
+
 def gemm(
     a: Array,
     b: Array,
@@ -199,10 +244,8 @@ def gemm(
     unless `out` or `out_dtype` says otherwise. `precision="tf32"` lets `f32` operands be cut to
     10 bits of mantissa. PyTorch's tensors follow its switch for matrix products by default.
     """
-    optional = {"bias": bias, **tensors, "out": out}
-    return _run(
-        _operands.gemm, {"a": a, "b": b}, optional, epilogue, (out_dtype,), schedule, precision
-    )
+    call = _operands.gemm, {"a": a, "b": b}, {"bias": bias, **tensors}, epilogue
+    return _multiply(*call, {}, out, out_dtype, schedule, precision)
 
 
 def conv(
@@ -227,9 +270,9 @@ def conv(
     two ends. If `x` has its channels last in memory, so has the result. `bias` has one value for
     each output channel; the other keywords are those of `gemm`.
     """
-    optional = {"bias": bias, **tensors, "out": out}
-    options = (out_dtype, stride, padding, dilation, groups)
-    return _convolve(_operands.conv, x, w, optional, epilogue, options, schedule, precision)
+    geometry = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
+    call = _operands.conv, {"x": x, "w": w}, {"bias": bias, **tensors}, epilogue, geometry
+    return _multiply(*call, out, out_dtype, schedule, precision)
 
 
 def conv_transpose(
@@ -254,43 +297,37 @@ def conv_transpose(
     It follows `torch.nn.functional.conv_transpose2d`. As in `conv`, `w` decides the rank, and an
     axis's padding may be a pair. The keywords after `dilation` are those of `gemm`.
     """
-    optional = {"bias": bias, **tensors, "out": out}
-    options = (out_dtype, stride, padding, dilation, groups, output_padding)
-    return _convolve(
-        _operands.conv_transpose, x, w, optional, epilogue, options, schedule, precision
-    )
+    geometry = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
+    geometry["output_padding"] = output_padding
+    call = _operands.conv_transpose, {"x": x, "w": w}, {"bias": bias, **tensors}, epilogue, geometry
+    return _multiply(*call, out, out_dtype, schedule, precision)
 
 
-def _convolve(
-    build: Callable[..., OperatorCall],
-    x: Array,
-    w: Array,
-    optional: Mapping[str, Any],
-    epilogue: Epilogue,
-    options: tuple[Any, ...],
-    schedule: Schedule,
-    precision: str | None,
+def conv_gradient(
+    *,
+    dy: Array,
+    x: Array = None,
+    w: Array = None,
+    is_transposed: bool,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    groups: int,
+    output_padding: Any = 0,
+    epilogue: Epilogue = None,
+    out: Array,
+    precision: str | None = None,
+    schedule: Schedule = None,
+    **tensors: Array,
 ) -> Array:
-    """Runs a convolution, and records it for PyTorch's autograd if that is wanted and possible."""
-    call = build, {"x": x, "w": w}, optional, epilogue, options, schedule, precision
-    bias, torch = optional["bias"], sys.modules.get("torch")
-    needs_gradient = any(getattr(each, "requires_grad", False) for each in (x, w, bias))
-    if needs_gradient and torch and torch.is_grad_enabled():
-        from ckc import _autograd
+    """Fills `out` with the gradient of whichever of `x` and `w` is left out.
 
-        is_plain = epilogue is None and optional["out"] is None and not is_compiling.get()
-        if is_plain and _autograd.can_record(x, w, bias):
-            with torch.no_grad():
-                y = _run(*call)
-            return _autograd.record(y, build is _operands.conv_transpose, x, w, bias, options[1:])
-    # If a gradient is needed but could not be recorded, this refuses the tensor.
-    return _run(*call)
-
-
-def run_gradient(operator: str, flags: Flags, operands: Mapping[str, Array], out: Array) -> None:
-    """Runs `conv` or one of its gradients, given by its flags, on two named arrays."""
-    options = (None, operator, *flags.items())
-    _run(_operands.conv_gradient, operands, {"out": out}, None, options, None, None)
+    The other keywords are those of `conv`, or of `conv_transpose`.
+    """
+    operands = {"dy": dy} | ({"w": w} if x is None else {"x": x})
+    options = (None, is_transposed, stride, padding, dilation, groups, output_padding)
+    optional = {**tensors, "out": out}
+    return _run(_operands.conv_gradient, operands, optional, epilogue, options, schedule, precision)
 
 
 def attention(

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import math
 import numbers
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ckc import _row_calls
+from ckc import _autocast, _row_calls
 from ckc._arrays import Layout, Shape, layout_of
 from ckc._compiled import Schedule, Unit
 from ckc._errors import ArgumentTypeError, InputError
 from ckc._operands import conv_output_order, per_axis
-from ckc._operators import Array, is_compiling
+from ckc._operators import Array, needs_gradient
 from ckc._row_calls import Call, Gradient, with_open_sizes
 from ckc._symbolic import Symbolic
 from ckc._types import as_stored, resolve
@@ -21,14 +20,6 @@ from ckc._types import as_stored, resolve
 
 def _layout(name: str, x: Array) -> Layout:
     return layout_of(name, x.detach() if getattr(x, "requires_grad", False) else x)
-
-
-def _needs_gradient(*arrays: Array) -> bool:
-    if is_compiling.get() or not any(getattr(x, "requires_grad", False) for x in arrays):
-        return False
-    from ckc import _autograd
-
-    return sys.modules["torch"].is_grad_enabled() and _autograd.can_record(*arrays)
 
 
 def _run(call: Call, backward: Gradient | None, schedule: Schedule) -> Any:
@@ -100,7 +91,10 @@ def _norm(
     differentiated = [
         inputs[name] for name in ("x", "residual", "gamma", "beta") if name in layouts
     ]
-    is_recorded = not (epilogue or quantize or out is not None) and _needs_gradient(*differentiated)
+    is_recorded = not quantize and out is None and needs_gradient(*differentiated)
+    # A norm's gradient takes no activation, so that is left to PyTorch.
+    activation = _torch_activation(epilogue) if is_recorded else None
+    epilogue = None if activation else epilogue
     stores_sum = residual is not None and (return_sum or is_recorded)
 
     y = layouts.get("y") or _like(x, quantize or out_dtype)
@@ -141,7 +135,15 @@ def _norm(
     if sizes.get("running") and not isinstance(results, Unit):
         for name in "mean", "var":
             inputs[f"running_{name}"][...] = results[f"new_{name}"]
+    if activation:
+        results["y"] = activation(results["y"])
     return _returned(results, "y", "sum" if return_sum else "", "scale")
+
+
+def _torch_activation(name: str | None) -> Any:
+    from ckc._torch_epilogues import ACTIVATIONS
+
+    return ACTIVATIONS.get(name or "")
 
 
 def _length(x: Layout, rows: Shape) -> int:
@@ -160,6 +162,7 @@ def _norm_of_rows(
     return _norm(operator, sizes, rows, shape, inputs, {"eps": eps}, **options)
 
 
+@_autocast.widens_like("layer_norm")
 @with_open_sizes
 def layer_norm(
     x: Array,
@@ -182,6 +185,7 @@ def layer_norm(
     return _norm_of_rows("layer-norm", normalized_shape, inputs, eps, options)
 
 
+@_autocast.widens_like("rms_norm")
 @with_open_sizes
 def rms_norm(
     x: Array,
@@ -196,13 +200,14 @@ def rms_norm(
     return _norm_of_rows("rms-norm", normalized_shape, {"x": x, "gamma": weight}, eps, options)
 
 
-def _image_sizes(x: Layout) -> dict[str, Any]:
+def image_sizes(x: Layout) -> dict[str, Any]:
     if len(x.shape) < 2:
         raise InputError(f"'x' has shape {x.shape}, but must be (N, C, ...)")
     layout = "nhwc" if x.shape[1] > 1 and x.strides[1] == 1 else None
     return {"n": x.shape[0], "c": x.shape[1], "input": math.prod(x.shape[2:]), "layout": layout}
 
 
+@_autocast.widens_like("group_norm")
 @with_open_sizes
 def group_norm(
     x: Array,
@@ -213,11 +218,12 @@ def group_norm(
     **options: Any,
 ) -> Array:
     """`torch.nn.functional.group_norm`, with the keywords of `layer_norm`."""
-    sizes = _image_sizes(_layout("x", x)) | {"groups": per_axis("num_groups", num_groups, 1, 1)[0]}
+    sizes = image_sizes(_layout("x", x)) | {"groups": per_axis("num_groups", num_groups, 1, 1)[0]}
     rows, inputs = (sizes["n"], sizes["groups"]), {"x": x, "gamma": weight, "beta": bias}
     return _norm("group-norm", sizes, rows, (sizes["c"],), inputs, {"eps": eps}, **options)
 
 
+@_autocast.widens_like("batch_norm")
 @with_open_sizes
 def batch_norm(
     x: Array,
@@ -237,7 +243,7 @@ def batch_norm(
     has_running = running_mean is not None
     if has_running != (running_var is not None) or not (has_running or training):
         raise ArgumentTypeError("give running_mean and running_var; in training, both may be None")
-    sizes = _image_sizes(_layout("x", x))
+    sizes = image_sizes(_layout("x", x))
     sizes |= {"inference": not training, "running": bool(training) and has_running}
     if training and sizes["n"] * sizes["input"] == 1:
         raise InputError("training needs more than one value for each channel")
@@ -256,6 +262,7 @@ def _along(x: Layout, dim: int | Sequence[int]) -> dict[str, Any]:
     return {"shape": shape, "axes": axes, "dtype": x.dtype}
 
 
+@_autocast.widens_like("softmax.int")
 @with_open_sizes
 def softmax(
     x: Array,
@@ -275,7 +282,7 @@ def softmax(
         return Call("softmax-bwd", flags, given, {"dx": _like(layout)})
 
     call = Call("softmax", flags, {"x": x}, {"y": y})
-    gradient = Gradient(["y"], backward) if _needs_gradient(x) else None
+    gradient = Gradient(["y"], backward) if needs_gradient(x) else None
     return _returned(_run(call, gradient, schedule), "y")
 
 
@@ -347,6 +354,8 @@ def _pool(
         )
     if any(isinstance(size, Symbolic) for size in layout.shape[-rank:]):
         raise InputError(f"'x' has shape {layout.shape}, but pooling needs fixed spatial sizes")
+    x = _autocast.widened(x, f"{'max' if flags['op'] == 'max' else 'avg'}_pool{rank}d")
+    layout = _layout("x", x) if _autocast.is_enabled() else layout
     *batch, channels = layout.shape[:-rank]
     taps, dilation = (
         per_axis("kernel_size", kernel_size, rank, 1),
@@ -381,7 +390,7 @@ def _pool(
     order = conv_output_order(layout.shape, layout.strides, rank)
     flags["layout"] = "nhwc" if order[-1] != len(order) - 1 else None
 
-    is_recorded, returns_indices = _needs_gradient(x), flags.get("indices", False)
+    is_recorded, returns_indices = needs_gradient(x), flags.get("indices", False)
     outputs = {"y": Layout.packed(layout.dtype, (*batch, channels, *pixels), order)}
     if returns_indices or (is_recorded and not is_mean):
         flags |= {"indices": True, "index-dtype": "i64" if returns_indices else "i32"}

@@ -20,6 +20,7 @@
 #include "ckc/Runtime/ManifestJson.h"
 #include "ckc/Support/Files.h"
 #include "ckc/Support/ToolMain.h"
+#include "ckc/Target/Chips.h"
 
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/map.h>
@@ -293,6 +294,9 @@ void bindRuntime(nb::module_ &module) {
           WithoutGil())
       .def("launch", &Launcher::launch, WithoutGil())
       .def("run_on_host_memory", &Launcher::runOnHostMemory, WithoutGil());
+  module.def("f16_dots_flush_below", [](std::string_view target) {
+    return dotRounding(target, DataType::F16).flushesBelow;
+  });
   module.def("evaluate", [](std::string_view formula,
                             const std::map<std::string, int64_t> &sizes) {
     return evaluate(formula, {sizes.begin(), sizes.end()});

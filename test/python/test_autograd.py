@@ -101,11 +101,10 @@ def test_an_empty_batch_gives_the_filter_a_zero_gradient():
     assert dw.equal(torch.zeros_like(w))
 
 
-def test_a_fused_convolution_has_no_gradient():
+def test_a_convolution_into_out_has_no_gradient():
     x, w = torch.randn(1, 4, 6, requires_grad=True), torch.randn(4, 4, 3)
-    for options in {"epilogue": "relu"}, {"out": torch.empty(1, 4, 4)}:
-        with pytest.raises(ckc.InputError, match="not with an epilogue"):
-            ckc.conv(x, w, **options)
+    with pytest.raises(ckc.InputError, match="None has one with out"):
+        ckc.conv(x, w, out=torch.empty(1, 4, 4))
 
 
 @pytest.mark.parametrize(

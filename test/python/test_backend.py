@@ -234,18 +234,6 @@ def test_products_of_other_types_stay_on_pytorch(inductor):
     assert (backend.on_ckc, backend.on_pytorch) == ({}, {"matmul": 3})
 
 
-def test_a_model_trains_with_its_products_on_ckc(inductor):
-    model, x = nn.Sequential(nn.Linear(4, 6), nn.LayerNorm(6), nn.Linear(6, 3)), torch.randn(5, 4)
-    backend = ckc.torch.Backend(inductor=inductor)
-    gradients = [
-        torch.autograd.grad(each(x).square().sum(), [*model.parameters()])
-        for each in (torch.compile(model, backend=backend), model)
-    ]
-    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
-    assert backend.on_ckc == {"linear": 2, "mm": 3}
-    assert reasons(backend)["layer_norm"] == "it needs a gradient"
-
-
 def test_symbolic_sizes_compile_once(compiles):
     def function(x, w, cache):
         keys = torch.cat([cache, F.gelu(F.layer_norm(x, [16]) @ w + x)], 1)[:, None]

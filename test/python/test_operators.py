@@ -201,7 +201,7 @@ SQUARE = normal(8, 8)
         (lambda: ckc.gemm(A, B, schedule="blocks=3"), ValueError, "blocks"),
         (lambda: ckc.gemm(torch.ones(2, 2, device="meta"), B), ckc.DeviceError, "on meta"),
         (lambda: ckc.gemm(torch.eye(2).to_sparse(), torch.eye(2)), TypeError, "dense"),
-        (lambda: ckc.gemm(torch.eye(2, requires_grad=True), torch.eye(2)), ValueError, "inference"),
+        (lambda: ckc.gemm(torch.eye(2, requires_grad=True), np.eye(2)), ValueError, "inference"),
         (lambda: ckc.conv(X, W, groups=4), ValueError, "in 4 groups"),
         (lambda: ckc.conv(X, W, stride=0), ValueError, "stride is 0"),
         (lambda: ckc.conv(X, W, padding=(1, 1, 1)), ValueError, "1 or 2 integers"),

@@ -119,7 +119,7 @@ def test_quantization_fills_the_type():
         (lambda x: ckc.layer_norm(x, 6, x[0, :5]), "'weight' has shape"),
         (lambda x: ckc.group_norm(x, 4), "must divide"),
         (lambda x: ckc.softmax(x, 2), "has 2 axes"),
-        (lambda x: ckc.rms_norm(x.requires_grad_(), 6, epilogue="relu"), "requires a gradient"),
+        (lambda x: ckc.rms_norm(x.requires_grad_(), 6, quantize="i8"), "requires a gradient"),
     ],
 )
 def test_bad_calls_are_refused(call, message):

@@ -43,6 +43,13 @@ def python_calls(function):
     return {name for name in seen if "/ckc/" in name}
 
 
+def test_a_prepared_call_that_autocast_need_not_cast_runs_no_python_of_ours():
+    a, b = torch.randn(2, 8, 8).half()
+    with torch.autocast("cpu", torch.float16):
+        torch.testing.assert_close(torch.ops.ckc.gemm(a, b), a @ b)
+        assert not python_calls(lambda: torch.ops.ckc.gemm(b, a))
+
+
 @pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
 def test_a_prepared_call_runs_no_python_of_ours_and_takes_new_tensors(mode):
     def tensors():
@@ -100,11 +107,13 @@ def test_a_prepared_call_is_not_used_for_what_only_looks_alike():
     ] * 2:
         torch.testing.assert_close(gemm(left, right), left @ right)
     torch.testing.assert_close(gemm(a, b, None, "relu"), F.relu(a @ b))
-    with pytest.raises(ckc.InputError, match="inference only"):
-        gemm(a.clone().requires_grad_(), b).sum().backward()
+    assert gemm(a.clone().requires_grad_(), b).requires_grad
+    for dtype in [torch.bfloat16, torch.float16] * 2:
+        with torch.autocast("cpu", dtype):
+            assert gemm(a, b).dtype == gemm(a.half(), b.half()).dtype == dtype
     with torch.autograd.forward_ad.dual_level():
         gemm(a, b)
-        with pytest.raises(ckc.InputError, match="inference only"):
+        with pytest.raises(ckc.InputError, match="no gradient"):
             gemm(torch.autograd.forward_ad.make_dual(a, b), b)
     with ckc.device("emulator", target="gfx1100") as other:
         before = other.counters()["matrix_instructions"]

@@ -33,9 +33,14 @@ def _copy(module: Any) -> Any:
     return torch.fx.GraphModule(module, copy.deepcopy(module.graph))
 
 
+def _cause(error: Exception) -> Exception:
+    """PyTorch's compilers wrap what is raised under them."""
+    return getattr(error, "inner_exception", error)
+
+
 def _warn(compiler: str, error: Exception) -> str:
     """Returns the reason for the report."""
-    cause = getattr(error, "inner_exception", error)
+    cause = _cause(error)
     culprit = "CKC" if isinstance(cause, InputError) else compiler
     summary = (str(cause).strip() or type(cause).__name__).splitlines()[0]
     reason = f"{culprit} could not compile its graph ({summary})"
@@ -129,7 +134,8 @@ class Backend(Counts):
                 raise
             except Exception as error:
                 reason = _warn(name, error)
-                if reason.startswith("CKC"):
+                # What CKC refuses under one compiler, it refuses under the next.
+                if isinstance(_cause(error), InputError):
                     break
         return reason
 
@@ -164,8 +170,10 @@ class Backend(Counts):
                 compiled.current_callable = self._counting(compiled.current_callable, counts)
             return compiled
 
-        # Inductor would turn small products into loops, and time cuBLAS to decide on padding.
-        table = {op: each for op, each in select_decomp_table().items() if op not in PRODUCTS}
+        # Inductor would turn small products into loops, sum a convolution's bias gradient itself,
+        # and time cuBLAS to decide on padding.
+        whole = *PRODUCTS, aten.convolution_backward.default
+        table = {op: each for op, each in select_decomp_table().items() if op not in whole}
         table = table | _as_matrices(table)
         settings = {"shape_padding": False} | settings
         return compile_fx(module, inputs, compile_graph, settings, table)
@@ -184,8 +192,13 @@ class Backend(Counts):
         composed = [aten.hardswish, aten.hardsigmoid, aten.leaky_relu, aten.native_batch_norm]
         composed += [aten._native_batch_norm_legit, aten._native_batch_norm_legit_no_training]
         composed += [aten.cudnn_batch_norm, aten.miopen_batch_norm]
+        composed += [aten.threshold_backward, aten.hardtanh_backward, aten.gelu_backward]
         table = get_decompositions(composed) | _as_matrices({})
-        return aot_autograd(fw_compiler=compile_graph, decompositions=table)(module, inputs)
+        # As under Inductor, the graph changes its inputs itself, before they are saved. Otherwise
+        # autograd would refuse the running statistics of a checkpointed batch norm.
+        return aot_autograd(
+            fw_compiler=compile_graph, decompositions=table, keep_inference_input_mutations=True
+        )(module, inputs)
 
 
 #: The instance that `backend="ckc"` names.

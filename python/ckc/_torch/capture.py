@@ -2,7 +2,7 @@
 
 PyTorch defines these operators in terms of others, chosen by device, type and shape, so a traced
 graph would hold any of several kernels, or only their parts. While the back end traces, their
-definitions are replaced with launches of CKC.
+definitions are replaced with launches of CKC. Autograd records those with launches for gradients.
 """
 
 from __future__ import annotations
@@ -18,18 +18,17 @@ from torch._subclasses import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing
 
-from ckc._torch import limits, tuning
-from ckc._torch.calls import GraphCall
-from ckc._torch.launch import launch
+from ckc._torch import limits, norms, rows, tuning
+from ckc._torch.launch import Launch, Result
+from ckc._torch.matches import Match, run_and_record
 from ckc._torch.nodes import hint, memory_order
 from ckc._torch.report import Ledger
 
 aten = torch.ops.aten
-#: CKC's operator, its tensors by keyword, and its options; or the reason why there is none.
-_Match = tuple[str, dict[str, Any], dict[str, Any]] | str
 
 
 def _attention(
+    needs_gradient: bool,
     q: Any,
     k: Any,
     v: Any,
@@ -38,7 +37,9 @@ def _attention(
     is_causal: bool = False,
     scale: float | None = None,
     enable_gqa: bool = False,
-) -> _Match:
+) -> Match | str:
+    if needs_gradient:
+        return "it needs a gradient"
     if dropout_p != 0:
         return "it has dropout"
     if reason := limits.of_attention(q, k, v):
@@ -56,38 +57,17 @@ def _attention(
     head_size, _ = int(q.shape[-1]), int(v.shape[-1])
     scale = 1 / math.sqrt(head_size) if scale is None else float(scale)
     options = {"is_causal": bool(is_causal), "scale": scale, "enable_gqa": bool(enable_gqa)}
-    return "attention", {"q": q, "k": k, "v": v, "attn_mask": attn_mask}, options
+    return Match("attention", options, {"q": q, "k": k, "v": v, "attn_mask": attn_mask}, "out")
 
 
-def _norm(operator: str, x: Any, weight: Any, bias: Any, eps: Any, **options: Any) -> _Match:
-    given = [each for each in (x, weight, bias) if each is not None]
-    options["eps"] = torch.finfo(torch.float32).eps if eps is None else float(eps)
-    return limits.of_tensors(given) or (operator, {"x": x, "weight": weight, "bias": bias}, options)
-
-
-def _layer_norm(
-    x: Any, shape: Any, weight: Any = None, bias: Any = None, eps: float = 1e-5, *_: Any
-) -> _Match:
-    return _norm("layer_norm", x, weight, bias, eps, normalized_shape=[*map(int, shape)])
-
-
-def _rms_norm(x: Any, shape: Any, weight: Any = None, eps: float | None = None) -> _Match:
-    return _norm("rms_norm", x, weight, None, eps, normalized_shape=[*map(int, shape)])
-
-
-def _group_norm(
-    x: Any, groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5, *_: Any
-) -> _Match:
-    # The channels are compiled in, so this lets Dynamo guard on their number.
-    int(x.shape[1])
-    return _norm("group_norm", x, weight, bias, eps, num_groups=int(groups))
-
-
-_MATCHERS: dict[Any, Callable[..., _Match]] = {
+#: Each takes whether a gradient is needed, and then its operator's arguments. In place of a match
+#: it may give the reason why there is none, which is empty if the report is not to mention it.
+_MATCHERS: dict[Any, Callable[..., Match | str]] = {
     aten.scaled_dot_product_attention.default: _attention,
-    aten.layer_norm.default: _layer_norm,
-    aten.rms_norm.default: _rms_norm,
-    aten.group_norm.default: _group_norm,
+    aten.layer_norm.default: norms.layer_norm,
+    aten.rms_norm.default: norms.rms_norm,
+    aten.group_norm.default: norms.group_norm,
+    aten.batch_norm.default: norms.batch_norm,
 }
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 
@@ -96,34 +76,55 @@ def _like(x: Any) -> Any:
     return torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device=x.device)
 
 
+def _pytorchs_result(op: Any, args: Any, kwargs: Any) -> Any:
+    """PyTorch's own definition checks the arguments, and gives the strides that a `view` may need.
+
+    It gets stand-ins, since reading a view of a changed tensor runs ops that must be traced.
+    """
+    with disable_proxy_modes_tracing():
+        stand_ins, keywords = torch.utils._pytree.tree_map_only(torch.Tensor, _like, (args, kwargs))
+        return op._op_dk(_COMPOSITE, *stand_ins, **keywords)
+
+
+def _refusal(match: Match, forward: Launch) -> str:
+    if (reason := limits.of_launch(forward)) or not match.gradient:
+        return reason
+    read = match.gradient.select(forward.given | dict(forward.results))
+    read[f"d{match.result}"] = forward.results[match.result]
+    return limits.of_launch(match.gradient.launch(forward, read))
+
+
 def _define(op: Any, ledger: Ledger, tunes: bool, /, *args: Any, **kwargs: Any) -> Any:
     def leave(reason: str) -> Any:
-        ledger.reasons[ledger.origin(torch.fx.traceback.get_current_meta(), op)] = reason
+        if reason:
+            ledger.reasons[ledger.origin(torch.fx.traceback.get_current_meta(), op)] = reason
         return op._op_dk(_COMPOSITE, *args, **kwargs)
 
     tensors = [x for x in (*args, *kwargs.values()) if isinstance(x, torch.Tensor)]
-    if not all(type(x) in (FakeTensor, FunctionalTensor) for x in tensors):
-        return leave("a tensor is of a subclass, or in a transform of torch.func")
-    if torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
-        return leave("it needs a gradient")
-    # PyTorch's own definition checks the arguments, and gives the strides that a `view` may need.
-    # It gets stand-ins, since reading a view of a changed tensor runs ops that must be traced.
-    with disable_proxy_modes_tracing():
-        stand_ins, keywords = torch.utils._pytree.tree_map_only(torch.Tensor, _like, (args, kwargs))
-        like = op._op_dk(_COMPOSITE, *stand_ins, **keywords)
-    match = _MATCHERS[op](*args, **kwargs)
+    needs_gradient = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
+    match = _MATCHERS[op](needs_gradient, *args, **kwargs)
     if isinstance(match, str):
         return leave(match)
-    operator, named, options = match
-    named = {name: x for name, x in named.items() if x is not None}
-    call: Any = GraphCall(operator, [*named], options)
-    if reason := limits.of_call(call, [*named.values(), like]):
+    if not all(type(x) in (FakeTensor, FunctionalTensor) for x in tensors):
+        return leave("a tensor is of a subclass, or in a transform of torch.func")
+    like = _pytorchs_result(op, args, kwargs)
+    results = {match.result: Result(like.shape, memory_order(like), like.dtype)}
+    forward = Launch(
+        match.operator, match.options, match.tensors, results | {**match.other_results}
+    )
+    if reason := _refusal(match, forward):
         return leave(reason)
-    if tunes:
+    if tunes and not match.other_results:
         pytorch = tuning.Rival(functools.partial(op, **kwargs), args)
-        if (call := tuning.tune(call, [*named.values(), like], pytorch)) is None:
+        if (call := tuning.tune(forward.call(), [*forward.given.values(), like], pytorch)) is None:
             return leave(tuning.IS_SLOWER)
-    return launch(call.text(), [*named.values()], like.shape, memory_order(like), like.dtype)
+        forward = forward._replace(options=call.options)
+    found = run_and_record(forward, match.gradient)
+    with torch.no_grad():
+        for result, name in rows.UPDATES.items():
+            if result in found:
+                match.tensors[name].copy_(found[result])
+    return found[match.result]
 
 
 @contextlib.contextmanager

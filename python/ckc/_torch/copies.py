@@ -6,7 +6,8 @@ import dataclasses
 from typing import Any
 
 from ckc._torch.calls import GraphCall
-from ckc._torch.graphs import Editor, Operand, View, as_view, same_shape
+from ckc._torch.graphs import Editor, Operand, as_view, same_shape
+from ckc._torch.launch import Result, result_node
 from ckc._torch.nodes import memory_order, name_of, value_of
 
 
@@ -39,9 +40,13 @@ def _before_copying(node: Any) -> Any:
     return node.args[0] if is_copy and len(node.users) == 1 else node
 
 
+def _only_user(node: Any) -> Any:
+    return next(iter(node.users)) if node and len(node.users) == 1 else None
+
+
 def bypass(editor: Editor, node: Any) -> None:
     """`node` is a launch of attention."""
-    text, (q, k, v, *others), size, order, dtype = node.args
+    text, (q, k, v, *others), *packed = node.args
     call, sources = GraphCall.parse(text), [*map(_before_repeating, (k, v))]
     if "schedule" in call.options:
         # It was tuned for the tensors as they are.
@@ -51,16 +56,14 @@ def bypass(editor: Editor, node: Any) -> None:
         call = dataclasses.replace(call, options=call.options | {"enable_gqa": True})
 
     # If the result is only permuted and copied, it is written in the copy's layout.
-    views: tuple[View, ...] = ()
-    last, user = node, next(iter(node.users))
-    if len(node.users) == len(user.users) == 1 and name_of(user) in ("permute", "transpose"):
-        copy, pair = next(iter(user.users)), as_view(user)
-        if name_of(copy) == "clone" and pair:
-            wanted = memory_order(Operand(copy, pair[1:]).value())
-            if wanted[-1] == len(wanted) - 1:
-                last, views, order = copy, pair[:1], wanted
-
-    tensors = [*map(_before_copying, (q, k, v)), *others]
-    with editor.graph.inserting_before(last):
-        new = editor.launch(node, call, tensors, size, order, dtype)
-        editor.replace(last, editor.operand(Operand(new, views)))
+    results, first = Result.unpack(*packed), result_node(node)
+    user = _only_user(first)
+    copy = _only_user(user) if user and name_of(user) in ("permute", "transpose") else None
+    if copy and name_of(copy) == "clone" and (pair := as_view(user)):
+        wanted = memory_order(Operand(copy, pair[1:]).value())
+        if wanted[-1] == len(wanted) - 1:
+            results[0] = results[0]._replace(order=wanted)
+            editor.change_launch(node, call, node.args[1], results)
+            with editor.graph.inserting_before(copy):
+                editor.replace(copy, editor.operand(Operand(first, pair[:1])))
+    editor.change_launch(node, call, [*map(_before_copying, (q, k, v)), *others], results)

@@ -9,6 +9,7 @@ way, the other operands get the inverse views, and the result gets the graph's o
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +18,7 @@ import torch
 from ckc._torch.calls import TYPES
 from ckc._torch.graphs import Operand, View, as_view, same_shape
 from ckc._torch.nodes import hint, name_of, value_of
-from ckc._torch.steps import READABLE, StepList, UnsupportedError, constant_of
+from ckc._torch.steps import READABLE, StepList, UnsupportedError, constant_of, is_elementwise
 
 aten = torch.ops.aten
 _MAX_STEPS, _MAX_INPUTS = 48, 10
@@ -33,6 +34,27 @@ class Epilogue:
     #: A fake tensor for its result in the product's shape, and the views that turn that into it.
     result: Any
     views: tuple[View, ...]
+
+    def sizes(self) -> list[Any]:
+        """Those that the graph must be able to compute."""
+        views = [*self.views, *(view for each in self.inputs for view in each.views)]
+        return [*self.result.shape, *(size for view in views for size in view.argument)]
+
+
+def _has_one_source(node: Any) -> bool:
+    """Whether a few elementwise ops and views make a node's result of one of the graph's inputs."""
+    sources, pending = set[Any](), [node]
+    for _ in range(2 * _MAX_STEPS):
+        if not pending:
+            return len(sources) == 1
+        each = pending.pop()
+        if each.op == "placeholder":
+            sources.add(each)
+        elif is_elementwise(each) or as_view(each):
+            pending += [x for x in each.all_input_nodes if isinstance(value_of(x), torch.Tensor)]
+        elif constant_of(each) is None:
+            break
+    return False
 
 
 class EpilogueFinder:
@@ -61,9 +83,13 @@ class EpilogueFinder:
         return f"x{len(self._inputs) - 1}"
 
     def find(self, first: str = "acc") -> Epilogue:
-        """`first` is the step that the product's own node stands for."""
+        """The longest epilogue. `first` is the step that the product's own node stands for."""
+        return [*self.endings(first)][-1]
+
+    def endings(self, first: str = "acc") -> Iterator[Epilogue]:
+        """Every epilogue, from the empty one to the longest."""
         self._names[self._start] = first
-        best = self._ending_at(self._start)
+        yield self._ending_at(self._start)
         while users := {user for node in self._names for user in node.users} - self._names.keys():
             node = min(users)
             try:
@@ -71,10 +97,9 @@ class EpilogueFinder:
                 if len(self.steps.steps) > _MAX_STEPS or len(self._inputs) > _MAX_INPUTS:
                     break
                 if not is_view and self._can_end_at(node):
-                    best = self._ending_at(node)
+                    yield self._ending_at(node)
             except UnsupportedError:
                 break
-        return best
 
     def _ending_at(self, node: Any) -> Epilogue:
         steps, result = (
@@ -115,20 +140,23 @@ class EpilogueFinder:
         return False
 
     def _operand(self, node: Any, views: tuple[View, ...]) -> Any:
-        """Also computes what is repeated across the product, such as a batch norm's factor."""
+        """Also computes what is repeated across the product, such as a batch norm's factor.
+
+        So it does what follows from one input of the graph, such as an activation's slope.
+        """
         if node in self._names:
             return self._names[node]
         if (number := constant_of(node)) is not None:
             return number
         x = value_of(node)
         is_repeated = hint(x.numel()) < hint(self._product.numel())
-        if is_repeated and len(node.users) == 1 and name_of(node):
+        if name_of(node) and (len(node.users) == 1 if is_repeated else _has_one_source(node)):
             saved = list(self.steps.steps), list(self._inputs)
             try:
                 if pair := as_view(node):
                     return self._operand(node.args[0], (pair[0], *views))
                 inner = View(aten.expand.default, x.shape), *views
-                if x.dtype in TYPES:
+                if x.dtype in TYPES or (x.dtype == torch.bool and not is_repeated):
                     return self.steps.translate(node, lambda each: self._operand(each, inner))
             except UnsupportedError:
                 self.steps.steps, self._inputs = saved

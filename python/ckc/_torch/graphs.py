@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 from ckc._torch.calls import GraphCall
-from ckc._torch.launch import launch
+from ckc._torch.launch import Result, launch
 from ckc._torch.nodes import hint, name_of, value_of
 from ckc._torch.steps import UnsupportedError
 
@@ -95,12 +96,33 @@ class Editor:
         node.meta["val"] = op(*value_of(args))
         return node
 
-    def launch(self, origin: Any, call: GraphCall, *args: Any) -> Any:
-        """Adds a launch, which the report counts as the node `origin`."""
-        node = self.call(launch, call.text(), *args)
-        node.meta = origin.meta | {"val": value_of(node)}
-        node.meta.pop("tensor_meta", None)
-        return node
+    def _launch_arguments(
+        self, call: GraphCall, tensors: Sequence[Any], results: Sequence[Result]
+    ) -> tuple[Any, ...]:
+        sizes, *others = Result.pack(results)
+        return call.text(), [*tensors], [*map(self.size, sizes)], *others
+
+    def launch(self, origin: Any, call: GraphCall, tensors: Sequence[Any], result: Result) -> Any:
+        """Adds a launch, which the report counts as the node `origin`. Returns its result."""
+        node = self.call(launch, *self._launch_arguments(call, tensors, [result]))
+        made = self.call(operator.getitem, node, 0)
+        for each in node, made:
+            each.meta = origin.meta | {"val": value_of(each)}
+            each.meta.pop("tensor_meta", None)
+        return made
+
+    def change_launch(
+        self, node: Any, call: GraphCall, tensors: Sequence[Any], results: Sequence[Result]
+    ) -> None:
+        """Gives a launch other tensors, which must precede it, and its results other layouts."""
+        before = node.all_input_nodes
+        with self.graph.inserting_before(node):
+            node.args = self._launch_arguments(call, tensors, results)
+        for each in node, *node.users:
+            each.meta["val"] = each.target(*value_of(each.args))
+            each.meta.pop("tensor_meta", None)
+            each.meta.pop("eager_input_vals", None)
+        self._erase_unused(before)
 
     def can_compute(self, sizes: Sequence[Any]) -> bool:
         symbolic = [size.node.expr for size in sizes if isinstance(size, torch.SymInt)]
@@ -108,6 +130,8 @@ class Editor:
 
     def size(self, size: Any) -> Any:
         """An integer as it is, and a symbolic one as a node."""
+        if isinstance(size, torch.fx.Node):
+            return size
         if not isinstance(size, torch.SymInt) or size.node.expr.is_number:
             return int(size)
         known = {}
@@ -131,15 +155,15 @@ class Editor:
         self._symbols |= {
             symbol: (new, axis) for symbol, (node, axis) in self._symbols.items() if node is old
         }
-        kept = {node for node, _ in self._symbols.values()}
-        unused = [old]
+        inputs = old.all_input_nodes
+        self.graph.erase_node(old)
+        self._erase_unused(inputs)
+
+    def _erase_unused(self, nodes: Sequence[Any]) -> None:
+        kept, unused = {node for node, _ in self._symbols.values()}, [*nodes]
         while unused:
             node = unused.pop()
             is_pure = node.op in ("call_function", "get_attr") and not node.is_impure()
-            if (
-                not node.users
-                and not node._erased
-                and (node is old or (is_pure and node not in kept))
-            ):
+            if is_pure and not node.users and not node._erased and node not in kept:
                 unused += node.all_input_nodes
                 self.graph.erase_node(node)

@@ -12,6 +12,7 @@ import torch
 from ckc._arrays import Layout
 from ckc._errors import InputError
 from ckc._torch.calls import TYPES, GraphCall
+from ckc._torch.launch import Launch, Result
 from ckc._torch.nodes import hint, hinted_layout
 
 _MAX_HEAD_SIZE = 576
@@ -37,8 +38,13 @@ def of_attention(q: Any, k: Any, v: Any) -> str:
 
 
 def of_call(call: GraphCall, tensors: Sequence[Any]) -> str:
-    """Asks the operator itself. The last of the fake tensors is the result."""
-    return _refusal(call.text(), *map(hinted_layout, tensors))
+    """Asks the operator itself. It gets a fake tensor or a `Result` for each of its parameters."""
+    layouts = (x.hinted_layout() if isinstance(x, Result) else hinted_layout(x) for x in tensors)
+    return _refusal(call.text(), *layouts)
+
+
+def of_launch(launch: Launch) -> str:
+    return of_call(launch.call(), [*launch.given.values(), *launch.results.values()])
 
 
 @functools.lru_cache(maxsize=1024)

@@ -1,28 +1,46 @@
-"""`torch.ops.ckc.gemm`, `conv` and `attention`, with their shape functions."""
+"""`torch.ops.ckc.gemm`, `conv` and `attention`, with rules for shapes, autograd and autocast."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NoReturn
+from operator import is_
+from typing import Any, NamedTuple, NoReturn
 
 import torch
 
 import ckc
-from ckc import _devices, _dispatch, _native
+from ckc import _autocast, _devices, _dispatch, _native, _product_gradients
 from ckc._arrays import has_tangent
 from ckc._fusions import Steps
 from ckc._operands import conv_output_order
 
 
-def _fused(operator: Callable[..., Any], epilogue: str, inputs: Any, **arguments: Any) -> Any:
-    """Calls a product. `epilogue` is an activation's name, or the text of `Steps`."""
-    function = Steps(epilogue) if epilogue.startswith("[") else epilogue or None
-    tensors = {f"x{i}": x for i, x in enumerate(inputs or ())}
-    return operator(epilogue=function, **arguments, **tensors)
+class _Product(NamedTuple):
+    """Turns the arguments of `gemm` or `conv` into those of the Python operator of that name."""
 
+    name: str
+    operands: Sequence[str]
 
-_gemm = functools.partial(_fused, ckc.gemm)
+    def _sort(self, epilogue: str, inputs: Any, bias: Any, **others: Any) -> tuple[Any, ...]:
+        """`epilogue` is an activation's name, or the text of `Steps`."""
+        operands = [others.pop(name) for name in self.operands]
+        fused = {"bias": bias} | {f"x{i}": x for i, x in enumerate(inputs or ())}
+        if "pad_left" in others:
+            ends = (
+                per_axis(others.pop(f"pad_{end}"), operands[1].ndim - 2)
+                for end in ("left", "right")
+            )
+            others["padding"] = tuple(zip(*ends, strict=True))
+        function = Steps(epilogue) if epilogue.startswith("[") else epilogue or None
+        return operands, fused, function, others
+
+    def run(self, **arguments: Any) -> Any:
+        operands, fused, function, geometry = self._sort(**arguments)
+        return getattr(ckc, self.name)(*operands, epilogue=function, **geometry, **fused)
+
+    def record(self, compute: Callable[[], Any], **arguments: Any) -> Any:
+        return _product_gradients.run_and_record(compute, self.name, *self._sort(**arguments))
 
 
 def _gemm_shape(a: Any, b: Any, **_: Any) -> Any:
@@ -33,12 +51,6 @@ def _gemm_shape(a: Any, b: Any, **_: Any) -> Any:
 
 def _result_type(operand: Any) -> Any:
     return torch.int32 if operand.dtype == torch.int8 else operand.dtype
-
-
-def _conv(w: Any, pad_left: Sequence[int], pad_right: Sequence[int], **others: Any) -> Any:
-    rank = w.ndim - 2
-    padding = tuple(zip(per_axis(pad_left, rank), per_axis(pad_right, rank), strict=True))
-    return _fused(ckc.conv, w=w, padding=padding, **others)
 
 
 def per_axis(value: Any, rank: int) -> list[int]:
@@ -65,8 +77,8 @@ def _attention_shape(q: Any, k: Any, v: Any, **_: Any) -> Any:
 
 def _refuse_gradient(*_: Any) -> NoReturn:
     raise ckc.InputError(
-        "torch.ops.ckc is for inference only, and has no gradient; "
-        "train with another back end of torch.compile"
+        "torch.ops.ckc has no gradient in forward mode, in torch.func, or for attention; "
+        "use PyTorch's own operator there"
     )
 
 
@@ -78,6 +90,10 @@ class _NoGradient(torch.autograd.Function):  # type: ignore[misc]
         return compute()
 
     backward = staticmethod(_refuse_gradient)
+
+
+def _record_refusal(compute: Callable[[], Any], **arguments: Any) -> Any:
+    return _NoGradient.apply(compute, *_tensors_in([*arguments.values()]))
 
 
 _LIBRARY = torch.library.Library("ckc", "FRAGMENT")
@@ -92,8 +108,10 @@ _PLAIN_KEYS = functools.reduce(
 )
 
 
-def _call_table(prepare: Callable[..., Any]) -> _native.CallTable:
+def _call_table(prepare: Callable[..., Any], *state: Callable[[], Any]) -> _native.CallTable:
+    """`state` gives what else the result of `prepare` depends on."""
     context = [
+        *state,
         _devices.entered.get,
         torch.is_grad_enabled,
         functools.partial(getattr, torch.autograd.forward_ad, "_current_level"),
@@ -119,10 +137,40 @@ def _tensor_names(parameters: Iterable[str], args: Sequence[Any]) -> list[str]:
     return names
 
 
+def _register_autocast(operator: Any, cast: Sequence[str], autograd: Callable[..., Any]) -> None:
+    """`torch.library.register_autocast` casts to one fixed type, and not to autocast's own."""
+    names = [each.name for each in operator._schema.arguments]
+
+    def autocast(key: Any, keys: Any, *args: Any) -> Any:
+        pairs = zip(names, args, strict=False)
+        given = [_autocast.narrowed(x) if name in cast else x for name, x in pairs]
+        rest = keys.remove(key)
+        with torch._C._ExcludeDispatchKeyGuard(torch._C.DispatchKeySet(key)):
+            # A call that needs no cast can be prepared, as it can without autocast.
+            if all(map(is_, given, args)) and not rest.raw_repr() & ~_PLAIN_KEYS:
+                return autograd(rest, *args)
+            return operator(*given)
+
+    for device in "cpu", "cuda":
+        key = f"Autocast{device.upper()}"
+        kernel = functools.partial(autocast, getattr(torch._C.DispatchKey, key))
+        table = _call_table(kernel, functools.partial(torch.get_autocast_dtype, device))
+        _LIBRARY.impl(operator, table, key, with_keyset=True)
+
+
 def _register(
-    name: str, arguments: str, run: Callable[..., Any], shape: Callable[..., Any]
+    name: str,
+    arguments: str,
+    run: Callable[..., Any],
+    shape: Callable[..., Any],
+    record: Callable[..., Any] = _record_refusal,
+    cast: Sequence[str] = (),
 ) -> None:
-    """Defines an operator. `run` and `shape` get all its arguments by name."""
+    """Defines an operator. `run`, `shape` and `record` get all its arguments by name.
+
+    `record` first gets a function that computes the result, and returns that result with its
+    gradient. `cast` names the arguments that autocast narrows.
+    """
     torch.library.define(f"ckc::{name}", f"({arguments}) -> Tensor")
     operator = getattr(torch.ops.ckc, name).default
     defaults = {each.name: each.default_value for each in operator._schema.arguments}
@@ -153,10 +201,12 @@ def _register(
             return prepare(*args) if is_plain and not keys.raw_repr() & ~_PLAIN_KEYS else compute()
         if torch._C._are_functorch_transforms_active():
             _refuse_gradient()
-        return _NoGradient.apply(compute, *tensors)
+        return by_name(functools.partial(record, compute))(*args)
 
     # A prepared call is launched from the first kernel that it meets. That is autograd's, except
-    # in inference mode.
+    # under autocast and in inference mode.
+    if cast:
+        _register_autocast(operator, cast, autograd)
     _LIBRARY.impl(name, _call_table(autograd), "Autograd", with_keyset=True)
     for device in "CPU", "CUDA":
         _LIBRARY.impl(name, _call_table(prepare), device)
@@ -164,13 +214,23 @@ def _register(
 
 
 _FUSION = 'str epilogue="", Tensor[]? inputs=None'
-_register("gemm", f"Tensor a, Tensor b, Tensor? bias=None, {_FUSION}", _gemm, _gemm_shape)
+_GEMM, _CONV = _Product("gemm", "ab"), _Product("conv", "xw")
+_register(
+    "gemm",
+    f"Tensor a, Tensor b, Tensor? bias=None, {_FUSION}",
+    _GEMM.run,
+    _gemm_shape,
+    _GEMM.record,
+    ("a", "b", "bias"),
+)
 _register(
     "conv",
     "Tensor x, Tensor w, Tensor? bias=None, int[] stride=[1], int[] pad_left=[0], "
     f"int[] pad_right=[0], int[] dilation=[1], int groups=1, {_FUSION}",
-    _conv,
+    _CONV.run,
     _conv_shape,
+    _CONV.record,
+    ("x", "w", "bias"),
 )
 _register(
     "attention",

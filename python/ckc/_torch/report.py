@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ckc._torch.calls import GraphCall
 from ckc._torch.launch import launch
 
 NO_KERNEL = "not an operator that the back end takes, and not fused into one"
@@ -95,6 +96,8 @@ class Ledger:
         self.reasons: dict[Origin, str] = {}
         #: The calls whose results only PyTorch's own kernel would have needed.
         self.unneeded: set[Origin] = set()
+        #: For each step of autograd, by its number, the call that it differentiates.
+        self._steps: dict[object, Origin] = {}
 
     def origin(self, meta: Mapping[str, Any], target: Any) -> Origin:
         sources = meta.get("from_node")
@@ -110,18 +113,36 @@ class Ledger:
 
     def count(self, graph: Any, before: Iterable[Origin]) -> Counts:
         """Counts a rewritten graph, whose origins were `before`."""
-        launches = [self.origin(x.meta, x.target) for x in graph.nodes if x.target is launch]
+        nodes = graph.find_nodes(op="call_function", target=launch)
+        launches = [self.origin(x.meta, x.target) for x in nodes]
         others = self.origins(x for x in graph.nodes if x.target is not launch)
+        self._note_steps(graph)
         # What only prepares the operands of a launch, such as a cast, is not an operator.
         counts = _leaving(
-            (each.name, self.reasons.get(each, NO_KERNEL))
+            (each.name, self._reason(each))
             for each in others
             if each in self.reasons or each not in launches
         )
-        counts.on_ckc.update(each.name for each in launches)
+        # A launch that autograd added has no operator of PyTorch's to be named after.
+        counts.on_ckc.update(
+            GraphCall.parse(node.args[0]).operator if each.name == "launch" else each.name
+            for node, each in zip(nodes, launches, strict=True)
+        )
         present = {*launches, *others, *self.unneeded}
         counts.fused.update(each.name for each in before if each not in present)
         return counts
+
+    def _note_steps(self, graph: Any) -> None:
+        """A step of autograd belongs to the first node with its number. Later ones made no step."""
+        for node in graph.nodes:
+            origin = self.origin(node.meta, node.target)
+            if isinstance(origin.identity, str) and "seq_nr" in node.meta:
+                self._steps.setdefault(node.meta["seq_nr"], origin)
+
+    def _reason(self, origin: Origin) -> str:
+        """The gradient of a call that was left to PyTorch is left for the same reason."""
+        forward = self._steps.get(origin.identity, origin)
+        return self.reasons.get(origin) or self.reasons.get(forward, NO_KERNEL)
 
     def count_untouched(self, reason: str) -> Counts:
         """Counts Dynamo's graph, as it runs without CKC."""

@@ -41,14 +41,14 @@ def compiling_side_by_side() -> Iterator[None]:
 
 
 def describe(call: str, examples: Sequence[Sequence[Layout]], device: Any) -> str:
-    """The text of a site. Each example has the layouts of the tensors and then the result."""
+    """The text of a site. Each example has the layouts of the tensors and then the results."""
     return json.dumps(
         [json.loads(call), examples, device.index if device.type == "cuda" else TORCH_HOST]
     )
 
 
 class Site:
-    """Its `function` takes the tensors and then the result, and fills that."""
+    """Its `function` takes the tensors and then the results, and fills those."""
 
     def __init__(self, text: str) -> None:
         call, examples, self._place = json.loads(text)
@@ -77,6 +77,7 @@ class Site:
 
     def _prepare(self, *tensors: Any) -> Any:
         tensors = tuple(x.detach() for x in tensors)
+        self._call.warn_of_denormals(tensors)
         arguments = dict(zip(self._names, tensors, strict=True))
         layouts = {name: layout_of(name, x) for name, x in arguments.items()}
         # PyTorch may also pass what it did not announce, such as a size of 0 or a misaligned view.
@@ -85,7 +86,7 @@ class Site:
             values = arguments | self._call.floats()
             run = functools.partial(_dispatch.dispatch, None, values, lambda *_: plan)
         else:
-            run = functools.partial(self._call.run, tensors[:-1], tensors[-1])
+            run = functools.partial(self._call.run, *tensors)
         return _dispatch.prepare(run, self._names)
 
 

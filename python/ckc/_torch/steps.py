@@ -24,6 +24,8 @@ _PLAIN["where"] = 3
 #: The ops that take several steps, or other operands.
 _CLAMPS = ("clamp", "clamp_min", "clamp_max", "hardtanh")
 _COMPOSED = ("add", "sub", "rsub", "div", "reciprocal", *_CLAMPS)
+#: The ops that at most change the type.
+_CASTS = ("convert_element_type", "_to_copy", "clone", "alias", "detach")
 #: The ops that fill a tensor with a number, each with the number's position among the arguments.
 _FILLS = {"scalar_tensor": 0, "full": 1, "full_like": 1, "new_full": 2}
 _INTEGERS = (torch.int8, torch.uint8, torch.int16, torch.int32, torch.int64)
@@ -33,6 +35,11 @@ READABLE = (*TYPES, *_INTEGERS, torch.bool)
 
 class UnsupportedError(Exception):
     """A fusion cannot compute a node."""
+
+
+def is_elementwise(node: Any) -> bool:
+    """Whether a node's op is among those that have steps."""
+    return name_of(node) in (*_PLAIN, *_COMPOSED, *_CASTS, "gelu")
 
 
 def constant_of(node: Any) -> Any:
@@ -72,7 +79,7 @@ class StepList:
         result, name, options = value_of(node), name_of(node), dict(node.kwargs)
         if not isinstance(result, torch.Tensor) or result.dtype not in READABLE:
             raise UnsupportedError
-        if name in ("convert_element_type", "_to_copy", "clone", "alias", "detach"):
+        if name in _CASTS:
             return self._cast(operand(node.args[0]), value_of(node.args[0]), result)
         if name == "gelu":
             is_tanh = options.get("approximate") == "tanh"

@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """On a GPU, time whole models under `backend="ckc"` beside Inductor and eager mode.
 
+With --train, a run is a step of training: both passes under autocast to bf16, and then SGD.
 Each side compiles with empty caches, in a process of its own. They are then timed in turn.
 Needs the package ckc, timm and transformers. The exit status is 1 if a model fails or is wrong.
 """
@@ -16,11 +17,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from models.catalog import DECODED_TOKENS, MODELS
+from models.catalog import DECODED_TOKENS, MODELS, TRAINED
 
 BACKENDS = ("inductor", "ckc")
 #: The error allowed, against the model in f32, as a multiple of eager mode's.
 TOLERANCE = 2
+#: The error that is always allowed, since a small model may itself be in f32.
+LEAST_ERROR = 1e-4
 CACHES = ("CKC_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH")
 
 
@@ -30,8 +33,9 @@ class Side:
         self.modes = options.modes[:1] if name == "decode" else options.modes
         profiles = str(options.profile.resolve()) if options.profile else ""
         caches = {cache: str(folder / name / backend / cache) for cache in CACHES}
+        task = [name, backend, self.modes, profiles, options.train, options.small]
         self._process = subprocess.Popen(
-            [sys.executable, "-m", "models.worker", name, backend, profiles, *self.modes],
+            [sys.executable, "-m", "models.worker", json.dumps(task)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -120,19 +124,24 @@ def main() -> int:
     add("--modes", nargs="+", default=["default", "reduce-overhead"], help="of torch.compile")
     add("--together", action="store_true", help="compile all at once, which slows first calls")
     add("--profile", type=Path, help="write each side's report and kernels' times in this folder")
+    add("--train", action="store_true", help=f"time a step of training, of {' or '.join(TRAINED)}")
+    add("--small", action="store_true", help="try this script on the CPU, where times mean nothing")
     options = parser.parse_args()
+    known = TRAINED if options.train else MODELS
+    if unknown := [name for name in options.only or () if name not in known]:
+        parser.error(f"--train has no {unknown[0]}; choose {' or '.join(TRAINED)}")
     if options.profile:
         options.profile.mkdir(parents=True, exist_ok=True)
-    sides = measure(options.only or list(MODELS), options)
+    sides = measure(options.only or list(known), options)
     first = next(iter(sides.values()))[0].found
     print(f"\nMilliseconds, measured on {first.get('gpu')} with PyTorch {first.get('torch')}.")
     print_tables(sides, options.modes)
     results = [ours.found for _, ours in sides.values()]
-    return (
-        0
-        if all(each and each["error"] <= TOLERANCE * each["eager_error"] for each in results)
-        else 1
+    are_right = all(
+        each and each["error"] <= max(TOLERANCE * each["eager_error"], LEAST_ERROR)
+        for each in results
     )
+    return 0 if are_right else 1
 
 
 if __name__ == "__main__":

@@ -114,6 +114,28 @@ def test_batch_norm_of_long_rows_and_without_parameters(inductor):
     assert check(model, x, x + 1, inductor=inductor).on_ckc["batch_norm_backward"] == 4
 
 
+def test_a_norm_whose_input_needs_no_gradient():
+    layer, x = nn.LayerNorm(8), torch.randn(5, 8)
+    gradients = [
+        torch.autograd.grad(each(x), [*layer.parameters()], x)
+        for each in (torch.compile(layer, backend="ckc"), layer)
+    ]
+    torch.testing.assert_close(*gradients)
+
+
+def test_a_batch_norm_that_is_called_several_times_in_both_modes():
+    class Shared(nn.BatchNorm1d):
+        def forward(self, x):
+            x = x + torch.nn.functional.batch_norm(x.detach(), *[*self.buffers()][:2], self.weight)
+            return super().forward(super().forward(x).tanh()) + self.running_mean
+
+    model, x = Shared(4), torch.randn(6, 4)
+    backend = ckc.torch.Backend(inductor=False)
+    pair = torch.compile(copy.deepcopy(model), backend=backend, fullgraph=True), model
+    torch.testing.assert_close(*([each(x), *each.buffers()] for each in pair))
+    assert backend.on_ckc == {"batch_norm": 2}
+
+
 def test_frozen_layers_and_a_batch_norm_in_evaluation_mode():
     model = nn.Sequential(nn.Conv1d(4, 6, 3), nn.BatchNorm1d(6).eval(), nn.LayerNorm(7))
     model[0].weight.requires_grad = model[2].weight.requires_grad = False

@@ -101,12 +101,12 @@ def _define(op: Any, ledger: Ledger, tunes: bool, /, *args: Any, **kwargs: Any) 
         return op._op_dk(_COMPOSITE, *args, **kwargs)
 
     tensors = [x for x in (*args, *kwargs.values()) if isinstance(x, torch.Tensor)]
+    if not all(type(x) in (FakeTensor, FunctionalTensor) for x in tensors):
+        return leave("a tensor is of a subclass, or in a transform of torch.func")
     needs_gradient = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
     match = _MATCHERS[op](needs_gradient, *args, **kwargs)
     if isinstance(match, str):
         return leave(match)
-    if not all(type(x) in (FakeTensor, FunctionalTensor) for x in tensors):
-        return leave("a tensor is of a subclass, or in a transform of torch.func")
     like = _pytorchs_result(op, args, kwargs)
     results = {match.result: Result(like.shape, memory_order(like), like.dtype)}
     forward = Launch(
@@ -120,10 +120,12 @@ def _define(op: Any, ledger: Ledger, tunes: bool, /, *args: Any, **kwargs: Any) 
             return leave(tuning.IS_SLOWER)
         forward = forward._replace(options=call.options)
     found = run_and_record(forward, match.gradient)
-    with torch.no_grad():
-        for result, name in rows.UPDATES.items():
-            if result in found:
-                match.tensors[name].copy_(found[result])
+    for result, name in rows.UPDATES.items():
+        if result in found:
+            # Autograd does not see PyTorch's own batch norm change its statistics either.
+            x = match.tensors[name]
+            with torch.no_grad(), torch.autograd._unsafe_preserve_version_counter(x):
+                x.copy_(found[result])
     return found[match.result]
 
 

@@ -56,18 +56,15 @@ def _examples(tensors: Sequence[Any]) -> list[list[Layout]]:
 
 
 class LaunchKernel(ir.ExternKernelOut):  # type: ignore[misc]
-    """As a buffer, it is its own first result. To Inductor, it changes the others in place."""
+    """It is its own result. If it has several, they are buffers that it changes in place."""
 
-    def __init__(
-        self, call: str, layout: Any, inputs: Sequence[Any], other_results: Sequence[Any]
-    ) -> None:
-        super().__init__(layout, [*inputs, *other_results], python_kernel_name="ckc")
-        self.call, self._input_count = call, len(inputs)
-        nothing = ir.NoneLayout(device=layout.device)
-        self.mutation_outputs = [ir.MutationOutput(nothing, x, self) for x in other_results]
+    def __init__(self, call: str, layout: Any, inputs: Sequence[Any], results: Sequence[Any] = ()):
+        super().__init__(layout, [*inputs, *results], python_kernel_name="ckc")
+        self.call = call
+        self.mutation_outputs = [ir.MutationOutput(layout, x, self) for x in results]
 
     def codegen(self, wrapper: Any) -> None:
-        tensors = [*self.inputs[: self._input_count], self, *self.inputs[self._input_count :]]
+        tensors = self.inputs if self.mutation_outputs else [*self.inputs, self]
         text = sites.describe(self.call, _examples(tensors), self.get_device())
         digest = hashlib.sha256(text.encode()).hexdigest()[:12]
         name = f"ckc_{GraphCall.parse(self.call).operator}_{digest}"
@@ -175,14 +172,16 @@ def _lower(text: str, tensors: list[Any], *packed: Any) -> list[Any]:
         ir.as_storage_and_layout(x, freeze=True)
         inputs.append(x)
 
-    device, written = inputs[0].get_device(), []
-    for index, result in enumerate(others, 1):
-        # Inductor drops the copy of a tensor to itself.
-        position = _updated_input(call, index)
-        written.append(
-            empty_strided(*_dense(result), dtype=result.dtype, device=device)
-            if position is None
-            else tensors[position]
-        )
-    layout = ir.FixedLayout(device, first.dtype, *_dense(first))
-    return [ir.TensorBox.create(LaunchKernel(text, layout, inputs, written)), *written]
+    device = inputs[0].get_device()
+    if not others:
+        layout = ir.FixedLayout(device, first.dtype, *_dense(first))
+        return [ir.TensorBox.create(LaunchKernel(text, layout, inputs))]
+    results = []
+    for index, result in enumerate([first, *others]):
+        if (position := _updated_input(call, index)) is None:
+            results.append(empty_strided(*_dense(result), dtype=result.dtype, device=device))
+        else:
+            # Inductor then drops the graph's copy, which is of a tensor to itself.
+            results.append(tensors[position])
+    LaunchKernel(text, ir.NoneLayout(device=device), inputs, results)
+    return results

@@ -89,6 +89,8 @@ def batch_norm(
     if not training:
         # It is then elementwise, and so can be part of a product's epilogue.
         return ""
+    if x.ndim < 2:
+        return "its input has no axis for channels"
     match = _norm("batch_norm", needs_gradient, (x, weight, bias), eps, [int(x.shape[1])])
     if isinstance(match, str) or running_mean is running_var is None:
         return match

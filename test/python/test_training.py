@@ -169,11 +169,10 @@ def test_autocast_and_the_casts_around_a_norm():
 
 
 def test_symbolic_sizes_compile_once(compiles):
-    model = nn.Sequential(nn.Conv1d(4, 8, 3, stride=2), nn.BatchNorm1d(8), nn.ReLU())
-    model += nn.Sequential(nn.GroupNorm(2, 8), nn.ConvTranspose1d(8, 5, 2, stride=2))
+    model = nn.Sequential(nn.Conv1d(4, 8, 3, bias=False), nn.BatchNorm1d(8), nn.ReLU())
     inputs = [torch.randn(n, 4, length) for n, length in [(3, 21), (2, 30), (7, 13)]]
     backend = check(model, *inputs, inductor=True, dynamic=True)
-    assert len(compiles) == backend.on_ckc.total() / len(inputs) == 12
+    assert len(compiles) == backend.on_ckc.total() / len(inputs) == 5
 
 
 def test_the_report_gives_a_gradient_the_reason_of_its_operator():

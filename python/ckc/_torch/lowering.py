@@ -110,7 +110,9 @@ def _save_channels_last() -> None:
         if node.target is launch:
             if _takes_images(GraphCall.parse(node.args[0])):
                 images.add(node)
-                images.update(x for x in node.args[1] if leading_sizes(x)[1:] >= [_FEW_CHANNELS])
+                for x in node.args[1]:
+                    if leading_sizes(x) and leading_sizes(x)[1] >= _FEW_CHANNELS:
+                        images.add(x)
         elif leading_sizes(node) and node.target is not torch.ops.aten.permute.default:
             sources = [leading_sizes(x) for x in node.all_input_nodes if x in images]
             if leading_sizes(node) in sources:

@@ -37,7 +37,9 @@ def _norm(
 
 def _rows(x: Any, shape: Sequence[Any]) -> Any:
     # A row's length is compiled in, so this lets Dynamo guard on it.
-    return x.shape[: -len([*map(int, shape)])]
+    for size in shape:
+        int(size)
+    return x.shape[: -len(shape)]
 
 
 def layer_norm(

@@ -102,7 +102,7 @@ def list_sanitized(target: str, folder: Path) -> Iterator[str]:
 
 
 def list_peers(target: str, folder: Path) -> Iterator[str]:
-    """A name starts with its group. All is f16, and a GEMM has no epilogue, as cuBLAS has none."""
+    """A name starts with its group. All has 16 bits, and a GEMM has no epilogue, like cuBLAS."""
     for size in (4096, 8192):
         yield f"square.{size}: {problems.gemm(size, size, size)}"
     for row in workloads.rows("gemm"):
@@ -114,6 +114,7 @@ def list_peers(target: str, folder: Path) -> Iterator[str]:
             if "script/run.sh" in row["source"]:
                 conv = workloads.OPERATORS["conv"](row | {"dtype": "fp16", "layout": "NHWC"})
                 yield f"{group}.{conv.name}: {' '.join(conv.problem)}{epilogue}"
+    yield from lines_for(target, workloads.conv_gradients())
     yield f"attention.full: {problems.ATTENTION.problem}"
     yield f"attention.causal: {problems.CAUSAL.problem}"
 

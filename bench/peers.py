@@ -73,10 +73,13 @@ def time_peers(row: Row, duration_ms: float, device: str) -> None:
             print(f"{peer} failed on {row.name}: {str(error)[:300]}", file=sys.stderr)
 
 
-def measure(runner: list[str], duration_ms: float, device: str = "cuda") -> list[Row]:
+def list_problems(runner: list[str]) -> dict[str, str]:
     listed = subprocess.check_output([*runner, "--list"], text=True)
-    problems = re.findall(r"^(.+)/\d+: (.+) --target ", listed, re.MULTILINE)
-    rows = {name: Row(name, problem) for name, problem in problems}
+    return dict(re.findall(r"^(.+)/\d+: (.+) --target ", listed, re.MULTILINE))
+
+
+def measure(runner: list[str], duration_ms: float, device: str = "cuda") -> list[Row]:
+    rows = {name: Row(name, problem) for name, problem in list_problems(runner).items()}
     for row in rows.values():
         if (file := Path(runner[1]).with_name(f"{row.name}.npy")).exists():
             row.bias_file = file

@@ -5,6 +5,7 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -51,34 +52,72 @@ def _gemm(flags: argparse.Namespace) -> Call:
     return Call(inputs, run)
 
 
+class _ConvTensors:
+    """The tensors x, w and y of a convolution, whose gradients have the same layouts."""
+
+    def __init__(self, flags: argparse.Namespace):
+        layout = flags.layout or "nchw"
+        layouts = {
+            "x": layout,
+            "w": flags.filter_layout or ("kcyx" if layout == "nchw" else "kyxc"),
+            "y": flags.out_layout or layout,
+        }
+        if not set(layouts.values()) <= {"nchw", "nhwc", "kcyx", "kyxc"}:
+            raise ValueError("the peer takes channels first or last")
+        if flags.pad_left != flags.pad_right:
+            raise ValueError("the peer takes the same padding on both sides")
+        axes = zip(flags.input, flags.pad_left, flags.filter, flags.stride, strict=True)
+        output = [(size + 2 * pad - taps) // stride + 1 for size, pad, taps, stride in axes]
+        self.flags = flags
+        self.is_last = {name: each.endswith("c") for name, each in layouts.items()}
+        self.shapes = {
+            "x": (flags.n, flags.c, *flags.input),
+            "w": (flags.k, flags.c // flags.groups, *flags.filter),
+            "y": (flags.n, flags.k, *output),
+        }
+
+    def draw(self, name: str) -> Any:
+        count, channels, *sizes = self.shapes[name]
+        rest = (*sizes, channels) if self.is_last[name] else (channels, *sizes)
+        return _draw(self.flags, count, *rest)
+
+    def for_torch(self, name: str, tensor: Any) -> Any:
+        return tensor.permute(0, 3, 1, 2) if self.is_last[name] else tensor
+
+    def from_torch(self, name: str, tensor: Any) -> Any:
+        # PyTorch's result is channels-last if either operand is, and is otherwise copied here.
+        return (tensor.permute(0, 2, 3, 1) if self.is_last[name] else tensor).contiguous()
+
+
 def _conv(flags: argparse.Namespace) -> Call:
-    layout = flags.layout or "nchw"
-    out_layout = flags.out_layout or layout
-    filter_layout = flags.filter_layout or ("kcyx" if layout == "nchw" else "kyxc")
-    if "gnhwc" in (layout, out_layout) or filter_layout == "yxck":
-        raise ValueError("the peer takes channels first or last")
-    if flags.pad_left != flags.pad_right:
-        raise ValueError("the peer takes the same padding on both sides")
-
-    def draw(is_last: bool, count: int, channels: int, sizes: list[int]) -> Any:
-        return _draw(flags, count, *((*sizes, channels) if is_last else (channels, *sizes)))
-
-    inputs = [
-        draw(layout == "nhwc", flags.n, flags.c, flags.input),
-        draw(filter_layout == "kyxc", flags.k, flags.c // flags.groups, flags.filter),
-    ]
+    tensors = _ConvTensors(flags)
+    inputs = [tensors.draw("x"), tensors.draw("w")]
     if flags.epilogue:
         inputs.append(_draw(flags, flags.k))
 
     def run(x: Any, w: Any, bias: Any = None) -> Any:
-        x = x.permute(0, 3, 1, 2) if layout == "nhwc" else x
-        w = w.permute(0, 3, 1, 2) if filter_layout == "kyxc" else w
+        x, w = tensors.for_torch("x", x), tensors.for_torch("w", w)
         y = functional.conv2d(x, w, bias, flags.stride, flags.pad_left, groups=flags.groups)
-        y = y.relu_() if flags.epilogue else y
-        # PyTorch's result is channels-last if either operand is, and is otherwise copied here.
-        return (y.permute(0, 2, 3, 1) if out_layout == "nhwc" else y).contiguous()
+        return tensors.from_torch("y", y.relu_() if flags.epilogue else y)
 
     return Call(inputs, run)
+
+
+def _conv_gradient(flags: argparse.Namespace, inputs: str, result: str) -> Call:
+    """Make the call that autograd makes, for the one tensor named `result`."""
+    tensors = _ConvTensors(flags)
+    # PyTorch looks only at this one's shape and layout.
+    unread = {result: tensors.draw(result)}
+    geometry = (flags.stride, flags.pad_left, [1, 1], False, [0, 0], flags.groups)
+    wanted = [result == "x", result == "w", False]
+
+    def run(*operands: Any) -> Any:
+        given = unread | dict(zip(inputs, operands, strict=True))
+        dy, x, w = (tensors.for_torch(name, given[name]) for name in "yxw")
+        gradients = torch.ops.aten.convolution_backward(dy, x, w, None, *geometry, wanted)
+        return tensors.from_torch(result, gradients[wanted.index(True)])
+
+    return Call([tensors.draw(name) for name in inputs], run)
 
 
 def _attention(flags: argparse.Namespace) -> Call:
@@ -112,9 +151,11 @@ def _softmax(flags: argparse.Namespace) -> Call:
     return Call([_draw(flags, flags.m, flags.n)], lambda x: x.softmax(-1))
 
 
-OPERATORS = {
+OPERATORS: dict[str, Callable[[argparse.Namespace], Call]] = {
     "gemm": _gemm,
     "conv": _conv,
+    "conv-bwd-data": partial(_conv_gradient, inputs="yw", result="x"),
+    "conv-bwd-weight": partial(_conv_gradient, inputs="xy", result="w"),
     "attention": _attention,
     "layer-norm": _layer_norm,
     "rms-norm": _rms_norm,
@@ -147,6 +188,7 @@ def make_call(problem: str, device: str, bias_file: Path | None = None) -> Call:
         parser.add_argument("--layout")
     if operator == "conv":
         parser.add_argument("--epilogue", choices=["bias,relu"])
+    if operator.startswith("conv"):
         parser.add_argument("--out-layout")
         parser.add_argument("--filter-layout")
     given = argparse.Namespace(device=device, bias_file=bias_file)

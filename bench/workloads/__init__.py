@@ -112,6 +112,13 @@ def load(*operators: str) -> list[Workload]:
     return [OPERATORS[each](row) for each in operators or OPERATORS for row in rows(each)]
 
 
+def conv_gradients() -> list[Workload]:
+    """Return the gradients of convolutions, which `load` leaves out."""
+    lines = Path(__file__).with_name("conv_gradients.problems").read_text("utf-8").splitlines()
+    pairs = [line.split(": ") for line in lines if not line.startswith("#")]
+    return [Workload(name, problem.split()) for name, problem in pairs]
+
+
 def problem_list(*operators: str) -> str:
     """Return the text of a .problems file for ck-compile."""
     return "".join(f"{each.name}: {' '.join(each.problem)}\n" for each in load(*operators))

@@ -14,7 +14,13 @@ torch = pytest.importorskip("torch")
 import bundles  # noqa: E402
 import peers  # noqa: E402
 import torch_peer  # noqa: E402
+import workloads  # noqa: E402
 from hardware import torch_worker  # noqa: E402
+
+STRIDED = (
+    "--n 2 --c 6 --k 4 --groups 2 --input 8x6 --filter 3x2 --stride 2x1 --pad-left 1x0"
+    " --pad-right 1x0 --dtype f32"
+)
 
 
 @pytest.mark.parametrize(
@@ -32,6 +38,10 @@ from hardware import torch_worker  # noqa: E402
             " --filter-layout kyxc",
             "x w y",
         ),
+        (f"conv-bwd-data {STRIDED}", "dy w dx"),
+        (f"conv-bwd-data {STRIDED} --layout nhwc", "dy w dx"),
+        (f"conv-bwd-weight {STRIDED}", "x dy dw"),
+        (f"conv-bwd-weight {STRIDED} --layout nhwc", "x dy dw"),
         ("attention --batch 2 --heads 3 --seq 9 --dim 32 --mask t", "q k v o"),
         (
             "attention --batch 2 --heads 3 --seq 9 --dim 32 --bias tensor --bias-shape b1",
@@ -52,6 +62,18 @@ def test_the_peer_computes_the_same(problem, tensors, tmp_path):
         args += ["--in", f"{name}={tmp_path / name}.npy"]
     assert sweep.run_tool("ck-run", args).returncode == 0
     np.testing.assert_allclose(call.run(*call.inputs), np.load(tmp_path / "out.npy"), atol=0.02)
+
+
+def test_cudnn_takes_every_gradient_in_the_bundle(tmp_path, monkeypatch):
+    flags = ["sm_90a", tmp_path, "--only", "peers", "--name", "^gradient"]
+    subprocess.check_output([sys.executable, bundles.__file__, *flags])
+    problems = peers.list_problems([str(tmp_path / "ck-bench"), str(tmp_path / "peers.bundle")])
+    assert list(problems) == [each.name for each in workloads.conv_gradients()]
+    monkeypatch.setattr(torch_peer, "_draw", lambda _, *shape: torch.empty(shape, device="meta"))
+    for problem in problems.values():
+        assert list(peers.peers_of(problem)) == ["cuDNN"]
+        call = torch_peer.make_call(problem, "meta")
+        assert call.run(*call.inputs).dim() == 4
 
 
 def test_both_sides_take_turns_and_a_failure_is_shown(tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ ckc_add_library(CKCCommands
   SOURCES CompileCommand.cpp TuneCommand.cpp Run/CycleReport.cpp
           Run/ListHazards.cpp Run/Report.cpp
           Run/Run.cpp Run/RunAs.cpp Run/RunOptions.cpp Sweep/BundleSweep.cpp
-          Sweep/Proposed.cpp Sweep/Sweep.cpp
+          Sweep/Proposed.cpp Sweep/Sweep.cpp Warnings.cpp
   LINK CKCCLibrary CKCCompat CKCVerify)
 
 include(CKCCore)

@@ -2,6 +2,7 @@
 
 #include "ckc/Commands/CompileCommand.h"
 
+#include "ckc/Commands/Warnings.h"
 #include "ckc/Driver/CLibrary.h"
 #include "ckc/Driver/OffloadBundle.h"
 #include "ckc/Runtime/Gpu.h"
@@ -81,6 +82,17 @@ std::vector<Function> chooseFunctions(const CompileCommand &command) {
     throw InputError("--emit " + command.emit + " holds one function, but " +
                      holds + "; choose one with --function, or use --emit c");
   return functions;
+}
+
+/// A function of IR has no problem, and so gets no warning.
+void warnAbout(const Function &function, const CompileCommand &command) {
+  if (command.problem.isFile() && function.line.empty())
+    return;
+  for (const std::string &target : command.batch.targets)
+    warnOnce(findWarning(function.line.empty()
+                             ? *makeProblem(command.problem, target)
+                             : *parseProblem(function.line, target),
+                         target));
 }
 
 std::string contentsOf(const std::string &emit,
@@ -164,6 +176,7 @@ void runCompileCommand(const CompileCommand &command) {
   Outputs outputs(command, functions.size() * batch.targets.size());
   compileAll(functions, batch,
              [&](const Function &function, std::span<const Program> programs) {
+               warnAbout(function, command);
                outputs.add(function, programs);
              });
   outputs.commit();

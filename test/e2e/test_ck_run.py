@@ -33,7 +33,7 @@ GEMM = "gemm --m 4 --n 6 --k 8"
         ("conv --c 6 --k 4 --input 5 --filter 7", "spans 7"),
         ("attention --heads 6 --kv-heads 4 --seq 4 --dim 8", "(4) must divide heads (6)"),
         ("attention --seq 4 --dim 8 --mask causal", "bad mask 'causal'"),
-        ("MIOpenDriver conv -F 4", "weight gradient"),
+        ("MIOpenDriver conv -F 8", "--forw is '8'"),
     ],
 )
 def test_refusals_name_the_cause(line, cause):

@@ -29,13 +29,17 @@ def verify(line):
     return report
 
 
-def compute(folder, line, outputs, **inputs):
-    """Return the named outputs. The run is verified too, which tests the host's reference."""
+def emulate(line):
+    call("ck-run", f"{line} --device emulator")
+
+
+def compute(folder, line, outputs, run=verify, **inputs):
+    """Return the named outputs. By default the run is verified too, which tests the reference."""
     for name, array in inputs.items():
         np.save(folder / f"{name}.npy", array)
     files = [f"--in {name}={shlex.quote(str(folder / name))}.npy" for name in inputs]
     files += [f"--out {name}={shlex.quote(str(folder / name))}.npy" for name in outputs.split()]
-    verify(f"{line} {' '.join(files)}")
+    run(f"{line} {' '.join(files)}")
     arrays = [np.load(folder / f"{name}.npy") for name in outputs.split()]
     return arrays[0] if len(arrays) == 1 else arrays
 

@@ -59,6 +59,8 @@ struct PreparedRun {
   Program program;
   harness::Job job;
   std::unique_ptr<Device> device;
+  /// As `findWarning` gives it, for a problem that was compiled.
+  std::string warning;
 
   /// The condition of the variant that the job's sizes choose; empty for the
   /// general plan.

@@ -14,6 +14,14 @@
 
 namespace ckc::compat {
 
+/// One of the problems of a line that asks for several.
+struct Pass {
+  /// What the report calls it, such as "data gradient".
+  std::string name;
+  /// For ck-run: the operator and its own flags.
+  std::vector<std::string> args;
+};
+
 struct Translation {
   /// For ck-run: the problem and its options.
   std::vector<std::string> args;
@@ -27,6 +35,8 @@ struct Translation {
   std::string resultLine;
   /// Whether that line names the kernel.
   bool namesKernel = false;
+  /// If not empty, each of these is a run, and `args` has what they share.
+  std::vector<Pass> passes;
 };
 
 using Words = std::span<const std::string>;

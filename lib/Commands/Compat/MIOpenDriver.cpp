@@ -1,25 +1,37 @@
 //===- MIOpenDriver.cpp - Convolutions as MIOpen logs them ----------------===//
+//
+// A line describes one layer, and `-F` picks among its passes. A transposed
+// layer is the ordinary convolution from its output back to its input, with the
+// same filter. Its forward pass is that convolution's data gradient, and its
+// data gradient is that convolution itself.
+//
+//===----------------------------------------------------------------------===//
 
 #include "Translators.h"
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 namespace ckc::compat {
 namespace {
 
 constexpr std::string_view kUsage =
-    R"(usage: ck-run MIOpenDriver conv|convfp16|convbfp16|convint8 -F 1 [flags]
+    R"(usage: MIOpenDriver conv|convfp16|convbfp16|convint8 [flags]
 
-Takes a forward convolution as MIOPEN_ENABLE_LOGGING_CMD=1 logs it:
+Takes a convolution as MIOPEN_ENABLE_LOGGING_CMD=1 logs it:
 
-  ck-run MIOpenDriver convfp16 -n 128 -c 192 -H 71 -W 71 -k 128 -y 3 -x 3 -p 1 -q 1 -u 2 -v 2 -F 1)";
+  MIOpenDriver convfp16 -n 128 -c 192 -H 71 -W 71 -k 128 -y 3 -x 3 -p 1 -q 1 -u 2 -v 2 -F 1
+
+-F adds 1 for the forward pass, 2 for the data gradient and 4 for the weight
+gradient. 0, the default, is all three. -m trans transposes the convolution.)";
 
 constexpr std::string_view kCommands[] = {"conv", "convfp16", "convbfp16",
                                           "convint8"};
 constexpr std::string_view kTypes[] = {"f32", "f16", "bf16", "i8"};
 constexpr std::string_view kLayouts[] = {"NCHW", "NHWC", "NCDHW", "NDHWC"};
 constexpr std::string_view kPadModes[] = {"default", "same", "valid"};
+constexpr std::string_view kModes[] = {"conv", "trans"};
 
 struct Flag {
   char letter;
@@ -56,12 +68,15 @@ constexpr Flag kFlags[] = {{'n', "batchsize", "100"},
                            {'m', "mode", "conv"},
                            {'z', "pad_mode", "default"},
                            {'b', "bias", "0"},
+                           {'M', "math_type", "-1"},
                            {'V', "verify", "1"},
                            {'t', "time", "0"},
                            {'i', "iter", "10"},
                            {'w', "wall", "0"},
                            {'s', "search", "0"},
-                           {'S', "solution", "-1"}};
+                           {'S', "solution", "-1"},
+                           {'P', "printconv", "1"},
+                           {'G', "gpualloc", "0"}};
 
 class Values {
 public:
@@ -95,55 +110,123 @@ public:
     return parseChoice("--" + name, text(name), kLayouts) % 2 == 1;
   }
 
+  bool isTransposed() const {
+    return parseChoice("--mode", text("mode"), kModes) == 1;
+  }
+
 private:
   std::map<std::string, std::string> values;
 };
 
-void requireForward(const Values &values) {
-  int64_t passes = values.number("forw", 0, 7);
-  std::vector<std::string> refused, operators;
-  for (auto [bit, kind] : {std::pair(2, "data"), {4, "weight"}})
-    if (passes == 0 || (passes & bit)) {
-      refused.push_back(concat("the ", kind, " gradient"));
-      operators.push_back(concat("ck-run conv-bwd-", kind));
-    }
-  if (!refused.empty())
-    throw InputError(
-        "-F ", passes, " asks for ", joinText(refused, " and "),
-        ", but only a forward line is translated; give -F 1, or use ",
-        joinText(operators, " and "));
-  if (values.text("mode") != "conv")
-    throw InputError("-m ", values.text("mode"),
-                     " is not translated: a transposed convolution is a data "
-                     "gradient; use ck-run conv-bwd-data");
+/// One spatial axis of the ordinary convolution.
+struct Axis {
+  int64_t input, filter, stride, dilation, padLeft = 0, padRight = 0;
+
+  int64_t reach() const { return dilation * (filter - 1) + 1; }
+};
+
+/// `letter` ends the names of the axis's flags.
+Axis readAxis(const Values &values, char letter) {
+  auto read = [&](const std::string &name, int64_t min) {
+    return values.number(name + letter, min);
+  };
+  Axis axis = {read("in_", 1), read("fil_", 1), read("conv_stride_", 1),
+               read("dilation_", 1)};
+  std::string_view padMode =
+      kPadModes[parseChoice("--pad_mode", values.text("pad_mode"), kPadModes)];
+  int64_t padding = 0;
+  if (padMode == "default" || values.isTransposed())
+    padding = 2 * read("pad_", 0);
+  else if (padMode == "same")
+    padding = std::max<int64_t>((axis.input - 1) / axis.stride * axis.stride +
+                                    axis.reach() - axis.input,
+                                0);
+  axis.padLeft = padding / 2;
+  axis.padRight = padding - axis.padLeft;
+  if (!values.isTransposed())
+    return axis;
+
+  int64_t added = read("trans_output_pad_", 0);
+  if (added >= axis.stride)
+    throw InputError("--trans_output_pad_", letter, " is ", added,
+                     ", but must be less than the stride, ", axis.stride);
+  axis.input = (axis.input - 1) * axis.stride - padding + axis.reach() + added;
+  if (axis.input < 1 || axis.input > kMaxSize)
+    throw InputError("the transposed convolution's output has size ",
+                     axis.input, " along ", letter,
+                     ", but that must be from 1 to ", kMaxSize,
+                     "; check --pad_", letter, " and --conv_stride_", letter);
+  return axis;
 }
 
-std::string geometry(const Values &values) {
-  std::map<std::string, std::vector<int64_t>> lists;
-  size_t padMode =
-      parseChoice("--pad_mode", values.text("pad_mode"), kPadModes);
-  for (char axis :
-       std::string_view("dhw").substr(3 - values.number("spatial_dim", 2, 3))) {
-    auto read = [&](const char *flag, const std::string &name) {
-      return lists[flag].emplace_back(values.number(name + axis, 1));
-    };
-    int64_t input = read("input", "in_");
-    int64_t filter = read("filter", "fil_");
-    int64_t stride = read("stride", "conv_stride_");
-    int64_t reach = read("dilation", "dilation_") * (filter - 1) + 1;
-    int64_t padding = 0;
-    if (kPadModes[padMode] == "default")
-      padding = 2 * values.number(std::string("pad_") + axis);
-    else if (kPadModes[padMode] == "same")
-      padding =
-          std::max<int64_t>((input - 1) / stride * stride + reach - input, 0);
-    lists["pad-left"].push_back(padding / 2);
-    lists["pad-right"].push_back(padding - padding / 2);
+/// The flags that all passes of the ordinary convolution take.
+std::string describeConv(const Values &values, std::span<const Axis> axes) {
+  std::string flags = concat(" --n ", values.number("batchsize"), " --groups ",
+                             values.number("group_count"));
+  for (auto [name, field] : {std::pair("input", &Axis::input),
+                             {"filter", &Axis::filter},
+                             {"stride", &Axis::stride},
+                             {"dilation", &Axis::dilation},
+                             {"pad-left", &Axis::padLeft},
+                             {"pad-right", &Axis::padRight}})
+    flags += concat(" --", name, " ", joinText(axes, "x", field));
+  std::string x = "in", y = "out";
+  if (values.isTransposed())
+    std::swap(x, y);
+  auto layoutOf = [&](const std::string &side) {
+    return values.isChannelsLast(side + "_layout") ? "nhwc" : "nchw";
+  };
+  return concat(flags, " --c ", values.number(x + "_channels"), " --k ",
+                values.number(y + "_channels"), " --layout ", layoutOf(x),
+                " --out-layout ", layoutOf(y), " --filter-layout ",
+                values.isChannelsLast("fil_layout") ? "kyxc" : "kcyx");
+}
+
+/// The flags of `reduce` that sum the layer's output over its images and
+/// pixels.
+std::string describeBiasGradient(const Values &values,
+                                 std::span<const Axis> axes) {
+  std::vector<int64_t> shape = {values.number("batchsize")}, summed = {0};
+  bool isLast = values.isChannelsLast("out_layout");
+  for (const Axis &axis : axes) {
+    int64_t slack = axis.input + axis.padLeft + axis.padRight - axis.reach();
+    summed.push_back(std::ssize(shape) + !isLast);
+    shape.push_back(values.isTransposed() ? axis.input
+                                          : slack / axis.stride + 1);
   }
-  std::string text;
-  for (const auto &[flag, numbers] : lists)
-    text += concat(" --", flag, " ", joinText(numbers, "x"));
-  return text;
+  shape.insert(isLast ? shape.end() : shape.begin() + 1,
+               values.number("out_channels"));
+  return concat(" --shape ", joinText(shape, "x"), " --axes ",
+                joinText(summed, ","));
+}
+
+std::vector<Pass> listPasses(const Values &values, std::string_view type) {
+  std::vector<Axis> axes;
+  for (char letter :
+       std::string_view("dhw").substr(3 - values.number("spatial_dim", 2, 3)))
+    axes.push_back(readAxis(values, letter));
+  std::string conv = describeConv(values, axes);
+  if (values.number("math_type", -1, 1) == 0 && type == "f32")
+    conv += " --precision tf32";
+  std::string_view forward = "conv", backward = "conv-bwd-data";
+  if (values.isTransposed())
+    std::swap(forward, backward);
+
+  constexpr int64_t kForward = 1, kData = 2, kWeights = 4, kAll = 7;
+  int64_t chosen = values.number("forw", 0, kAll);
+  bool hasBias = values.number("bias");
+  std::vector<Pass> passes;
+  auto add = [&](int64_t bits, const char *name, const auto &...words) {
+    if (chosen == 0 || (chosen & bits))
+      append(passes.emplace_back(name).args, words..., " --dtype ", type);
+  };
+  add(kForward, "forward", forward, conv, hasBias ? " --epilogue bias" : "");
+  add(kData, "data gradient", backward, conv);
+  add(kWeights, "weight gradient", "conv-bwd-weight", conv);
+  if (hasBias)
+    add(kData | kWeights, "bias gradient", "reduce",
+        describeBiasGradient(values, axes));
+  return passes;
 }
 
 } // namespace
@@ -153,26 +236,9 @@ Translation translateMIOpenDriver(Words args, std::string_view) {
   size_t type =
       parseChoice("the command", args.empty() ? "" : args[0], kCommands);
   Values values(args.subspan(1));
-  requireForward(values);
-  if (values.isChannelsLast("in_layout") != values.isChannelsLast("out_layout"))
-    throw InputError("--in_layout is ", values.text("in_layout"),
-                     " and --out_layout is ", values.text("out_layout"),
-                     ", but input and output must have one layout");
-
-  Translation result;
-  append(result.args, "conv --dtype ", kTypes[type], geometry(values));
-  for (auto [flag, name] : {std::pair("--n ", "batchsize"),
-                            {"--c ", "in_channels"},
-                            {"--k ", "out_channels"},
-                            {"--groups ", "group_count"}})
-    append(result.args, flag, values.number(name));
-  append(result.args, values.isChannelsLast("in_layout") ? "--layout nhwc"
-                                                         : "--layout nchw");
-  append(result.args, values.isChannelsLast("fil_layout")
-                          ? "--filter-layout kyxc"
-                          : "--filter-layout kcyx");
-  if (values.number("bias"))
-    append(result.args, "--epilogue bias");
+  Translation result = {.passes = listPasses(values, kTypes[type])};
+  if (result.passes.size() == 1)
+    result.args = std::exchange(result.passes, {}).front().args;
   if (values.number("verify"))
     append(result.args, "--verify");
   if (values.number("time"))

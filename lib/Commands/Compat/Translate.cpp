@@ -37,6 +37,12 @@ int64_t Fields::next(const char *name, int64_t min, int64_t max) {
   return value;
 }
 
+bool Fields::skip(std::string_view word) {
+  bool matches = !rest.empty() && rest.front() == word;
+  rest = rest.subspan(matches);
+  return matches;
+}
+
 std::string_view Fields::pick(const char *name,
                               std::span<const std::string_view> meanings) {
   return meanings[next(name, 0, std::ssize(meanings) - 1)];

@@ -34,6 +34,8 @@ public:
 
   size_t remaining() const { return rest.size(); }
   int64_t next(const char *name, int64_t min = 0, int64_t max = kMaxSize);
+  /// Skips the next one if it is this word, and returns whether it was.
+  bool skip(std::string_view word);
   /// The next one as an index into `meanings`.
   std::string_view pick(const char *name,
                         std::span<const std::string_view> meanings);

@@ -4,6 +4,7 @@
 
 #include "CycleReport.h"
 
+#include "ckc/Commands/Warnings.h"
 #include "ckc/Emulator/EmulatorDevice.h"
 #include "ckc/Operators/BuildSource.h"
 #include "ckc/Runtime/Gpu.h"
@@ -133,6 +134,7 @@ void prepareProblem(const RunCommand &command, PreparedRun &run) {
     run.source = buildSource(*makeDynamic(*problem, command.dynamicSizes));
     run.program =
         compileCached(run.source, {target, command.schedule}, command.cache);
+    run.warning = findWarning(*problem, target);
   } else {
     checkFits(run.program.manifest, run.job);
   }
@@ -246,6 +248,7 @@ void runAndReport(const RunCommand &command, std::ostream &out) {
   if (command.hazards)
     return listHazards(command, out);
   PreparedRun run = prepareRun(command);
+  warnOnce(run.warning);
   harness::Outcome outcome = executeRun(command, run);
   writeOutputs(command, outcome);
   // A report would spoil an array on standard output.

@@ -1,6 +1,7 @@
 //===- RunAs.cpp - Running a line of one of CK's or MIOpen's programs -----===//
 
 #include "ckc/Commands/Run.h"
+#include "ckc/Commands/Warnings.h"
 #include "ckc/Emulator/EmulatorDevice.h"
 #include "ckc/Support/Error.h"
 
@@ -131,6 +132,55 @@ void profile(const RunCommand &command, PreparedRun &run, std::ostream &out) {
         << run.schedule() << '\n';
 }
 
+/// Runs the passes of one line in turn, each on data of its own. All are
+/// compiled first, so that a refusal comes before any report.
+void runPasses(std::span<const compat::Pass> passes, const Strings &shared,
+               std::ostream &out) {
+  std::vector<RunCommand> commands;
+  for (const compat::Pass &pass : passes) {
+    Strings line = pass.args;
+    line.insert(line.end(), shared.begin(), shared.end());
+    commands.push_back(parseRunCommand(line));
+  }
+  const RunCommand &first = commands.front();
+  if (!first.inputs.empty() || !first.outputs.empty() ||
+      !first.object.empty() || !first.timeline.empty() || first.hazards)
+    throw InputError("--in, --out, --object, --timeline and --hazards are for "
+                     "one pass, but the line has ",
+                     passes.size(), " (",
+                     joinText(passes, ", ", &compat::Pass::name),
+                     "); ask for one at a time");
+  auto naming = [&](size_t i, const std::string &message) {
+    return concat("in the pass '", passes[i].name, "': ", message);
+  };
+  std::vector<PreparedRun> runs;
+  for (const RunCommand &command : commands) {
+    try {
+      runs.push_back(prepareRun(command));
+    } catch (const InputError &error) {
+      throw InputError(naming(runs.size(), error.what()));
+    }
+    warnOnce(runs.back().warning);
+  }
+  Strings failures;
+  for (size_t i = 0; i < passes.size(); ++i) {
+    // A pass frees its tensors before the next one runs.
+    PreparedRun run = std::move(runs[i]);
+    harness::Outcome outcome = executeRun(commands[i], run);
+    if (first.json)
+      out << (i == 0 ? "[\n" : ",\n");
+    else
+      out << (i == 0 ? "" : "\n") << "pass:     " << passes[i].name << '\n';
+    printReport(commands[i], run, outcome, out);
+    out.flush();
+    if (std::string failure = outcome.failure(); !failure.empty())
+      failures.push_back(naming(i, failure));
+  }
+  out << (first.json ? "]\n" : "");
+  if (!failures.empty())
+    throw KernelFault(joinText(failures, "\n"));
+}
+
 } // namespace
 
 void runAs(const compat::Program &program, std::span<const std::string> args,
@@ -153,11 +203,14 @@ void runAs(const compat::Program &program, std::span<const std::string> args,
     line.insert(line.end(), translation.timingArgs.begin(),
                 translation.timingArgs.end());
   line.insert(line.end(), ours.begin(), ours.end());
+  if (!translation.passes.empty())
+    return runPasses(translation.passes, line, out);
   RunCommand command = parseRunCommand(line);
   if (command.hazards)
     return listHazards(command, out);
 
   PreparedRun run = prepareRun(command);
+  warnOnce(run.warning);
   if (isOnline && isSwitchedOn("OLC_DEBUG_HIP_VERBOSE"))
     out << run.program.report;
   if (translation.triesAllSchedules && command.time && command.object.empty() &&

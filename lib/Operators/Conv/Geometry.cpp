@@ -11,7 +11,7 @@
 namespace ckc {
 namespace {
 
-constexpr Names<3> kImageLayouts = {"nchw", "nhwc", "gnhwc"};
+constexpr Names<4> kImageLayouts = {"nchw", "nhwc", "gnhwc", "gnchw"};
 constexpr Names<3> kFilterLayouts = {"kcyx", "kyxc", "yxck"};
 
 } // namespace
@@ -22,15 +22,16 @@ void ConvGeometry::describeGeometry(FlagList &flags) {
   flags.size("k", "output channels, over all groups", k);
   flags.size("groups", "groups (1)", groups, 1);
   describeSpatial(flags, spatial, /*hasWindows=*/true);
-  flags.choice("layout", "nchw (default), nhwc or gnhwc, at any rank", layout,
-               kImageLayouts);
+  flags.choice("layout", "nchw (default), nhwc, gnhwc or gnchw, at any rank",
+               layout, kImageLayouts);
   flags.choice("out-layout", "of y, if it differs from that of x", outLayout,
                kImageLayouts, layout);
+  bool hasChannelsFirst = layout == ImageLayout::ChannelsFirst ||
+                          layout == ImageLayout::GroupsThenChannelsFirst;
   flags.choice("filter-layout",
                "kcyx (default with nchw), kyxc (default with nhwc) or yxck",
                filterLayout, kFilterLayouts,
-               layout == ImageLayout::ChannelsFirst ? FilterLayout::Kcyx
-                                                    : FilterLayout::Kyxc);
+               hasChannelsFirst ? FilterLayout::Kcyx : FilterLayout::Kyxc);
 }
 
 void ConvGeometry::check(Conditions &conditions) const {
@@ -84,8 +85,10 @@ FileAxes ConvGeometry::imageAxes(ImageLayout order) const {
     return aroundSpatial({{1}, {0, 2}}, {});
   case ImageLayout::ChannelsLast:
     return aroundSpatial({{1}}, {{0, 2}});
-  case ImageLayout::GroupsFirst:
+  case ImageLayout::GroupsThenChannelsLast:
     return aroundSpatial({{0}, {1}}, {{2}});
+  case ImageLayout::GroupsThenChannelsFirst:
+    return aroundSpatial({{0}, {1}, {2}}, {});
   }
   std::abort();
 }

@@ -12,8 +12,13 @@
 
 namespace ckc {
 
-/// `GroupsFirst` is channels last within each group, and the groups outermost.
-enum class ImageLayout : uint8_t { ChannelsFirst, ChannelsLast, GroupsFirst };
+/// The last two have the groups outermost, and then the images.
+enum class ImageLayout : uint8_t {
+  ChannelsFirst,
+  ChannelsLast,
+  GroupsThenChannelsLast,
+  GroupsThenChannelsFirst
+};
 enum class FilterLayout : uint8_t { Kcyx, Kyxc, Yxck };
 
 /// What the forward convolution and its gradients share.

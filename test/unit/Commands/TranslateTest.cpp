@@ -63,23 +63,42 @@ TEST(MIOpenDriver, TakesALoggedLine) {
   EXPECT_TRUE(mentions("MIOpenDriver conv -F 1 -_ 3 -! 5", "--input 5x32x32"));
 }
 
-TEST(MIOpenDriver, RefusesGradientsByName) {
-  EXPECT_TRUE(
-      mentions("MIOpenDriver conv -F 2", "asks for the data gradient,"));
-  EXPECT_TRUE(
-      mentions("MIOpenDriver conv -F 4", "asks for the weight gradient,"));
-  EXPECT_TRUE(mentions("MIOpenDriver conv",
-                       "the data gradient and the weight gradient"));
-  EXPECT_TRUE(mentions("MIOpenDriver conv -F 1 -m trans", "transposed"));
+/// The operators that a line runs, in order.
+std::string operatorsOf(const std::string &flags) {
+  Translation translation = translate("MIOpenDriver conv " + flags);
+  if (translation.passes.empty())
+    return translation.args.front();
+  return joinText(translation.passes, " ",
+                  [](const Pass &pass) { return pass.args.front(); });
 }
 
-TEST(MIOpenDriver, PointsToTheGradientsOwnOperators) {
-  EXPECT_TRUE(mentions("MIOpenDriver conv -F 2", "use ck-run conv-bwd-data"));
-  EXPECT_TRUE(mentions("MIOpenDriver conv -F 5", "use ck-run conv-bwd-weight"));
-  EXPECT_TRUE(mentions("MIOpenDriver conv",
-                       "conv-bwd-data and ck-run conv-bwd-weight"));
-  EXPECT_TRUE(
-      mentions("MIOpenDriver conv -F 1 -m trans", "use ck-run conv-bwd-data"));
+TEST(MIOpenDriver, RunsThePassesWhoseBitsAreSet) {
+  const char *expected[] = {"conv conv-bwd-data conv-bwd-weight",
+                            "conv",
+                            "conv-bwd-data",
+                            "conv conv-bwd-data",
+                            "conv-bwd-weight",
+                            "conv conv-bwd-weight",
+                            "conv-bwd-data conv-bwd-weight",
+                            "conv conv-bwd-data conv-bwd-weight"};
+  for (int bits = 0; bits < 8; ++bits)
+    EXPECT_EQ(operatorsOf(concat("-F ", bits)), expected[bits]);
+  EXPECT_EQ(operatorsOf("-m trans"), "conv-bwd-data conv conv-bwd-weight");
+  EXPECT_EQ(operatorsOf("-F 1 -b 1"), "conv");
+  EXPECT_EQ(operatorsOf("-F 4 -b 1"), "conv-bwd-weight reduce");
+}
+
+TEST(MIOpenDriver, TransposesEveryAxisAndIgnoresThePadMode) {
+  EXPECT_EQ(problemOf("MIOpenDriver conv -m trans -F 1 -n 2 -c 4 -k 6 -_ 3 -! "
+                      "2 -H 3 -W 4 -# 3 -u 2 -% 2 -Y 1 -q 1 -z valid"),
+            "conv-bwd-data --n 2 --c 6 --k 4 --input 8x8x4 --filter 3x3x3 "
+            "--stride 3x2x1 --pad-left 0x0x1 --pad-right 0x0x1 --dtype f32");
+}
+
+TEST(MIOpenDriver, AllowsTf32OnlyWhenAsked) {
+  EXPECT_TRUE(mentions("MIOpenDriver conv -F 2 -M 0", "--precision tf32"));
+  EXPECT_FALSE(mentions("MIOpenDriver conv -F 2 -M 1", "tf32"));
+  EXPECT_FALSE(mentions("MIOpenDriver conv -F 2", "tf32"));
 }
 
 TEST(Profiler, ReadsGemmLines) {
@@ -106,6 +125,43 @@ TEST(Profiler, TellsTheIndexFieldByTheCount) {
       problemOf(
           "ckProfiler grouped_conv_fwd 1 1 1 1 0 0 1 2 3 4 5 3 9 2 1 0 1"),
       meant);
+}
+
+/// A line for the gradient of `data` or `weight`.
+std::string gradientLine(const char *of, int type, const char *splits) {
+  return concat("ckProfiler grouped_conv_bwd_", of, " ", type,
+                " 1 1 1 0 0 1 2 3 4 5 3 9 2 1 0 1", splits);
+}
+
+TEST(Profiler, NumbersTheTypesOfEachGradient) {
+  auto typesOf = [](const char *of, int count) {
+    std::vector<std::string> types;
+    for (int code = 0; code < count; ++code) {
+      std::string problem = problemOf(gradientLine(of, code, " 1"));
+      size_t start = problem.find("--dtype");
+      types.push_back(start == std::string::npos ? "refused"
+                                                 : problem.substr(start));
+    }
+    return joinText(types, "; ");
+  };
+  EXPECT_EQ(typesOf("data", 5), "--dtype f32; --dtype f16; --dtype bf16; "
+                                "--dtype f32 --precision tf32; refused");
+  EXPECT_EQ(typesOf("weight", 8),
+            "--dtype f32; --dtype f16; --dtype bf16 --out-dtype f32; refused; "
+            "--dtype i8 --out-dtype i8; --dtype bf16; --dtype f32 --precision "
+            "tf32; refused");
+}
+
+TEST(Profiler, LeavesSplitsToTheCompilerUnlessTheyArePositive) {
+  for (const char *of : {"data", "weight"}) {
+    EXPECT_EQ(translate(gradientLine(of, 1, " 4")).args.back(), "splits=4");
+    for (const char *open : {" 0", " -1", " all"})
+      EXPECT_EQ(std::ranges::count(translate(gradientLine(of, 1, open)).args,
+                                   "--schedule"),
+                0);
+  }
+  EXPECT_EQ(translate(gradientLine("data", 1, "")).args,
+            translate(gradientLine("data", 1, " 0")).args);
 }
 
 TEST(Fmha, PrintsCKsLine) {

@@ -43,6 +43,47 @@ def test_every_pixel_gets_its_taps(compute, draw, size, taps, stride, dilation, 
     np.testing.assert_array_equal(dx, scatter(dy, w, size, stride, dilation, left))
 
 
+@pytest.mark.parametrize("variant", ["staged", "shuffled"])
+@pytest.mark.parametrize("dyn", ["", "--dyn c,k,input_w"])
+def test_copies_in_the_workspace_change_nothing(compute, draw, variant, dyn):
+    # Neither number of channels fills whole runs, so both are padded.
+    dy, w = draw(2, 21, 10, dtype=np.int8), draw(21, 41, 3, dtype=np.int8)
+    line = (
+        "conv-bwd-data --n 2 --c 41 --k 21 --input 20 --filter 3 --stride 2 --pad-left 1 --dtype i8"
+        f" {dyn} --schedule variant={variant},block_m=32,block_n=32,block_k=32,waves=1"
+    )
+    np.testing.assert_array_equal(compute(line, "dx", dy=dy, w=w), scatter(dy, w, 20, 2, 1, 1))
+
+
+def test_a_copy_applies_its_prologue_and_skips_a_wide_input():
+    line = "conv-bwd-data --c 24 --k 16 --input 9x9 --filter 3 --w-dtype i8 --dequantize"
+    line += " --schedule variant=staged,splits=1"
+    assert len(verify(line)["kernels"]) == 3
+    assert len(verify(f"{line} --layout nhwc")["kernels"]) == 2
+
+
+def test_shuffled_columns_need_powers_of_two():
+    line = "conv-bwd-data --c 96 --k 16 --input 9 --filter 3"
+    assert "powers of two" in refusal(f"{line} --schedule variant=shuffled,block_n=96")
+
+
+def test_padding_does_not_move_the_longest_phase_from_the_front():
+    # In the order of their pixels, the phases have 1, 2 and 1 taps. The first and the last run.
+    line = (
+        "conv-bwd-data --c 16 --k 16 --input 12 --filter 4 --stride 3 --pad-left 2"
+        " --target gfx942 --counters --sample 2"
+        " --schedule block_m=16,block_n=16,block_k=16,instruction=16x16x16"
+    )
+    assert verify(line)["counters"]["matrix_instructions"] == 2 + 1
+
+
+def test_every_xcd_gets_each_phase():
+    line = "conv-bwd-data --n 64 --c 64 --k 64 --input 56x56 --filter 3 --stride 2 --layout nhwc"
+    line += " --target gfx942 --schedule block_m=128,block_n=64 --emit tile -o -"
+    # XCDs share out the grid's slowest dimensions, so the four phases must be among the columns.
+    assert " in (%c392, %c4, %c1, %c1) " in call("ck-compile", line).stdout
+
+
 def test_an_infinite_weight_reaches_only_its_own_phase(compute, draw):
     dy, w = draw(1, 16, 4), draw(16, 16, 2)
     w[3, :, 0] = np.inf

@@ -33,6 +33,9 @@ LARGE = [
     f"{CONV} --layout nhwc --epilogue bias,relu",
     f"{CONV} --layout nhwc --groups 32",
     f"{CONV} --layout nhwc --groups 256 --dtype bf16 --epilogue col_scale,bias,silu",
+    f"{CONV.replace('conv', 'conv-bwd-data')} --layout nhwc --stride 2 --schedule variant=shuffled",
+    CONV.replace("conv", "conv-bwd-data"),
+    f"{CONV.replace('conv', 'conv-bwd-weight')} --layout nhwc",
     f"{ATTENTION} --mask t --lse",
     "attention --batch 32 --heads 32 --kv-heads 8 --seq 1 --kv-seq 4096 --dim 128 --page-size 16",
 ]

@@ -50,6 +50,13 @@ MatrixAccess ViewMeasurer::access(Value view, bool depthIsLast) {
   return access;
 }
 
+MatrixAccess measureAccess(ViewMeasurer &views, const Matrices &matrices,
+                           bool depthIsLast) {
+  MatrixAccess access = views.access(matrices.view, depthIsLast);
+  access.isFused = static_cast<bool>(matrices.fusion);
+  return access;
+}
+
 MeasuredProduct::MeasuredProduct(ViewMeasurer &views,
                                  const MatrixProduct &product,
                                  const ProductShape &typical)
@@ -63,21 +70,39 @@ MeasuredProduct::MeasuredProduct(ViewMeasurer &views,
   common.isFixed = !batch.number && !m.number && !n.number && !k.number;
   common.interleavesBatch = analysis.typicalStride(product.a.view, 0) <
                             analysis.typicalStride(product.a.view, 1);
-  auto measure = [&](const Matrices &matrices, MatrixAccess &access,
-                     bool depthIsLast) {
-    access = views.access(matrices.view, depthIsLast);
-    access.isFused = static_cast<bool>(matrices.fusion);
-    return llvm::product_of(analysis.sizes(matrices.source), Expr(1))
-        .asConstant();
+  auto count = [&](const Matrices &matrices) {
+    auto elementsOf = [&](Value view) {
+      return llvm::product_of(analysis.sizes(view), Expr(1)).asConstant();
+    };
+    // An operand may itself repeat its array, as a weight gradient's patches
+    // do.
+    std::optional<int64_t> operand = elementsOf(matrices.source),
+                           array = elementsOf(
+                               getChain(matrices.source).back()->getResult(0));
+    return operand && array ? std::min(operand, array) : operand;
   };
-  stored = {measure(product.a, common.a, true),
-            measure(product.b, common.b, false),
-            measure(product.c, common.c, true)};
-  if (product.phases) {
+  stored = {count(product.a), count(product.b), count(product.c)};
+  if (product.phases)
     common.phases = getConstantIntValue(product.phases).value_or(4);
-    // TMA needs sizes that the host knows, and a phase's K is not among them.
+  measureAccesses(views, product);
+}
+
+void MeasuredProduct::measureAccesses(ViewMeasurer &views,
+                                      const MatrixProduct &product) {
+  common.a = measureAccess(views, product.a, /*depthIsLast=*/true);
+  common.b = measureAccess(views, product.b, /*depthIsLast=*/false);
+  common.c = measureAccess(views, product.c, /*depthIsLast=*/true);
+  // TMA needs sizes that the host knows, and a phase's K is not among them.
+  if (product.phases)
     common.a.isStrided = common.b.isStrided = common.c.isStrided = false;
-  }
+  bool hasStridedSlices =
+      product.sliceDepth &&
+      views
+          .access(product.sliceOfB(views.builder.index(0)).view,
+                  /*depthIsLast=*/false)
+          .isStrided;
+  common.sliceDepth = hasStridedSlices ? product.sliceDepth : 0;
+  common.hasShuffledColumns = product.hasShuffledColumns;
 }
 
 ProductShape MeasuredProduct::at(const RankRequest &request) const {

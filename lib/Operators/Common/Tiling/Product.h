@@ -52,6 +52,13 @@ struct MatrixProduct {
   /// K consists of this many equal parts, each of whole steps, and a loop with
   /// dots takes one step of each part in turn.
   int64_t depthParts = 1;
+  /// K may consist of *slices* of this depth, such as a filter's taps, within
+  /// each of which B is a plain strided array. TMA can then load B, if the
+  /// depth is whole steps. `sliceOfB` builds that `[G, sliceDepth, N]`.
+  int64_t sliceDepth = 0;
+  std::function<Matrices(mlir::Value slice)> sliceOfB;
+  /// Whether B's columns are in the order that `shuffleColumns` gives.
+  bool hasShuffledColumns = false;
 };
 
 /// The operands of a `CK_Product`, before any transform.
@@ -63,6 +70,10 @@ MatrixProduct getOperands(Op op) {
           .precision = tile::getPrecision(op)};
 }
 
+/// `ViewMeasurer::access`, for matrices that may have a fusion.
+MatrixAccess measureAccess(ViewMeasurer &views, const Matrices &matrices,
+                           bool depthIsLast);
+
 /// What `rankProduct` needs to know of a product's views.
 class MeasuredProduct {
 public:
@@ -71,6 +82,9 @@ public:
                   const ProductShape &typical = {});
 
   ProductShape at(const RankRequest &request) const;
+
+  /// Takes the accesses from another form of the same product.
+  void measureAccesses(ViewMeasurer &views, const MatrixProduct &product);
 
   /// The part of the shape that is the same at all sizes.
   ProductShape common;
@@ -84,6 +98,15 @@ private:
   /// view may repeat them.
   std::array<std::optional<int64_t>, 3> stored;
 };
+
+/// Reorders each run of `kShuffledColumns` along `dim`, and pads the last. A
+/// lane of NVIDIA's tensor cores accumulates a pair out of every 8 columns. If
+/// B is in this order, its four pairs in a run are 8 neighbours in C, which it
+/// can store at once.
+///
+///     place in B    0 1  2 3  4 5    6 7    8 9  10 11  ...  30 31
+///     column of C   0 1  8 9  16 17  24 25  2 3  10 11  ...  30 31
+mlir::Value shuffleColumns(TileBuilder &builder, mlir::Value view, int64_t dim);
 
 /// A window of an operand after its prologue. Invalid coordinates give zero.
 mlir::Value loadOperand(TileBuilder &builder, const Matrices &matrices,

@@ -24,6 +24,25 @@ ScheduleKeys ProductSchedule::keys(llvm::ArrayRef<llvm::StringRef> variants,
        {"streams", Number{&streams, 65536}, "the workgroups of Stream-K"}});
 }
 
+Swap getWantedSwap(const MatrixAccess &a, const MatrixAccess &b,
+                   const MatrixAccess &c) {
+  if (a.alongDepth && b.allowsAsyncCopyAsLeft() && !b.allowsAsyncCopy())
+    return Swap::ForOperands;
+  return !c.alongDepth && c.width > 1 && a.allowsAsyncCopy() &&
+                 b.allowsAsyncCopy()
+             ? Swap::ForResult
+             : Swap::None;
+}
+
+Swap getSwap(Swap wanted, const ProductSchedule &schedule) {
+  bool suits = schedule.instruction.isWgmma() && !schedule.streams &&
+               (wanted != Swap::ForResult ||
+                (schedule.wavesM && schedule.wavesN &&
+                 WaveGrid{schedule.wavesM, schedule.wavesN}.suitsWarpgroups(
+                     schedule.blockN, schedule.blockM)));
+  return suits ? wanted : Swap::None;
+}
+
 /// The first of the rising `sizes`, up to one that covers `extent`.
 static Choices sizesUpTo(int64_t extent, Choices sizes) {
   while (sizes.size() > 1 && sizes[sizes.size() - 2] >= extent)
@@ -44,12 +63,25 @@ class ProductRanker : public Ranker<ProductSchedule> {
 public:
   ProductRanker(const ProductShape &shape, const ProductSchedule &fixed,
                 const Target &target, int64_t spareRegisters)
-      : Ranker(target, fixed, spareRegisters), shape(shape) {}
+      : Ranker(target, fixed, spareRegisters), shape(shape),
+        wantedSwap(shape.hasShuffledColumns
+                       ? Swap::None
+                       : getWantedSwap(shape.a, shape.b, shape.c)) {}
 
 private:
   bool canSplit() const { return shape.maySplit && !shape.phases; }
+  bool maySwap(Swap reason) const {
+    return hasProducer() && !fixed.streams && wantedSwap == reason;
+  }
+  /// Of the current tile.
   bool isSwapped() const {
-    return hasProducer() && !fixed.streams && swapsForWgmma(shape.a, shape.b);
+    return maySwap(wantedSwap) && getSwap(wantedSwap, schedule) != Swap::None;
+  }
+  MatrixAccess accessOfB() const {
+    MatrixAccess access = shape.b;
+    access.isStrided |= hasProducer() && !fixed.streams && shape.sliceDepth &&
+                        shape.sliceDepth % schedule.blockK == 0;
+    return access;
   }
 
   Choices listDepths() const {
@@ -80,18 +112,24 @@ private:
       heights = {64, 128, 192, 256};
       widths = {16, 32, 48, 64, 96, 128, 160, 192, 224, 256, 320};
     }
-    if (isSwapped())
+    bool alwaysSwaps = maySwap(Swap::ForOperands);
+    if (alwaysSwaps)
       std::swap(heights, widths);
-    auto alongM = isSwapped() ? &Schedule::wavesN : &Schedule::wavesM;
-    auto alongN = isSwapped() ? &Schedule::wavesM : &Schedule::wavesN;
+    else if (maySwap(Swap::ForResult))
+      heights = widths;
+    auto alongM = alwaysSwaps ? &Schedule::wavesN : &Schedule::wavesM;
+    auto alongN = alwaysSwaps ? &Schedule::wavesM : &Schedule::wavesN;
     // A tile that is larger than the matrix is of use only to fill the waves.
     int64_t unit = std::max<int64_t>(instruction.size, 8);
-    heights = sizesUpTo(std::max(shape.m, fixed.*alongM * unit), heights);
-    widths = sizesUpTo(std::max(shape.n, fixed.*alongN * unit), widths);
+    int64_t leastHeight = maySwap(Swap::ForResult) ? kWarpgroupWaves * unit : 0;
+    int64_t columnUnit = shape.hasShuffledColumns ? kShuffledColumns : unit;
+    heights = sizesUpTo(std::max({shape.m, fixed.*alongM * unit, leastHeight}),
+                        heights);
+    widths = sizesUpTo(std::max(shape.n, fixed.*alongN * columnUnit), widths);
     if (isLastResort) {
       addIfAbsent(heights,
                   std::lcm(schedule.*alongM * unit, shape.rowMultiple));
-      addIfAbsent(widths, schedule.*alongN * unit);
+      addIfAbsent(widths, schedule.*alongN * columnUnit);
     }
     Choices depths = choices(fixed.blockK, listDepths());
     for (int64_t m : choices(fixed.blockM, heights))
@@ -103,7 +141,7 @@ private:
   KernelSummary summarize(int64_t m, int64_t n, int64_t k) const {
     KernelSummary kernel;
     KernelSummary::Operand a = {.access = shape.a, .extent = shape.m};
-    KernelSummary::Operand b = {.access = shape.b, .extent = shape.n};
+    KernelSummary::Operand b = {.access = accessOfB(), .extent = shape.n};
     a.hasEdge = !shape.isFixed || shape.m % m != 0;
     b.hasEdge = !shape.isFixed || shape.n % n != 0;
     b.isShared = true;
@@ -115,6 +153,11 @@ private:
       kernel.store.access->alongDepth = !shape.c.alongDepth;
       kernel.store.access->width = shape.c.alongDepth ? 1 : shape.c.width;
     }
+    // The model counts a store for each pair of columns. Wider stores are as
+    // many as those for fewer rows.
+    if (shape.hasShuffledColumns && hasProducer() && shape.c.alongDepth)
+      kernel.store.rows =
+          std::min(m, shape.m) / std::max<int64_t>(shape.c.width / 2, 1);
     kernel.store.reservesRegisters =
         shape.c.isFused && !(fixed.blockM && fixed.blockN);
     kernel.memoryBytes = shape.memoryBytes;
@@ -125,11 +168,18 @@ private:
     if (m % shape.rowMultiple != 0)
       return refuse(Refusal::Shape, 1, "block_m must be a multiple of {0}",
                     shape.rowMultiple);
+    // Only such a tile can put its columns back in order with no data moving.
+    if (shape.hasShuffledColumns &&
+        (!llvm::isPowerOf2_64(m * n) || n < kShuffledColumns * schedule.wavesN))
+      return refuse(Refusal::Shape, 1,
+                    "shuffled columns need block_m and block_n to be powers of "
+                    "two, and block_n at least {0} times waves_n",
+                    kShuffledColumns);
+    std::tie(schedule.blockM, schedule.blockN, schedule.blockK) =
+        std::tuple(m, n, k);
     KernelSummary kernel = summarize(m, n, k);
     if (!fits(kernel))
       return;
-    std::tie(schedule.blockM, schedule.blockN, schedule.blockK) =
-        std::tuple(m, n, k);
     tiles = std::max<int64_t>(shape.phases, 1) * shape.batch *
             ceilDiv(shape.m, m) * ceilDiv(shape.n, n);
     steps = ceilDiv(shape.k, k);
@@ -152,7 +202,7 @@ private:
     const KernelSummary::Dot &dot = kernel.dots[0];
     bool canPair = shape.isFixed && !shape.padsRows && !fixed.streams &&
                    ceilDiv(shape.m, schedule.blockM) % 2 == 0 &&
-                   shape.b.isStrided &&
+                   accessOfB().isStrided &&
                    (shape.b.allowsAsyncCopy() || isSwapped());
     if (fixed.cluster > 1 && !canPair)
       return refuse(Refusal::Keys, 0,
@@ -170,6 +220,14 @@ private:
     }
   }
 
+  /// The mean steps in a tile on the busiest compute unit. That is taken to
+  /// have one tile of the longest phase, and otherwise an even mix.
+  int64_t meanStepsOfBusiest() const {
+    double rounds = real(ceilDiv(std::max<int64_t>(tiles, 1), target.units));
+    double mean = real(steps) * shape.meanDepthShare;
+    return std::lround(std::ceil(mean + (real(steps) - mean) / rounds));
+  }
+
   void trySplits(KernelSummary &kernel, const Choices &stages) {
     Choices counts = {1};
     // Only very few tiles, as in a weight gradient, need more than 64 splits.
@@ -178,11 +236,20 @@ private:
           steps >= 2 * splits &&
           (splits <= 64 || tiles * splits <= 2 * target.units))
         counts.push_back(splits);
+    // Among so many, doubling would leave up to half of the chip idle.
+    // Multiples of four let the second launch load several at once.
+    constexpr int64_t kMany = 16;
+    for (int64_t perUnit : {1, 2})
+      if (int64_t splits =
+              perUnit * target.units / std::max<int64_t>(tiles, 1) / 4 * 4;
+          counts.back() >= kMany && splits > kMany && steps >= kMany * splits)
+        addIfAbsent(counts, splits);
     schedule.streams = fixed.streams;
     for (int64_t splits : choices(fixed.splits, counts)) {
       schedule.splits = splits;
       kernel.workgroups = tiles * splits;
-      kernel.iterations = ceilDiv(steps, splits);
+      kernel.iterations =
+          shape.phases ? meanStepsOfBusiest() : ceilDiv(steps, splits);
       kernel.partialElements = splits > 1 ? shape.outputs * real(splits) : 0;
       consider(kernel, stages);
     }
@@ -202,6 +269,7 @@ private:
   }
 
   const ProductShape &shape;
+  Swap wantedSwap;
   /// Of the current candidate: its tiles, and the steps along K in each.
   int64_t tiles = 0, steps = 0;
 };

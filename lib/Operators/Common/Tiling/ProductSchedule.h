@@ -35,8 +35,14 @@ struct ProductShape {
   bool isFixed = true;
   /// Whether enough is known of the sizes to propose splits and streams.
   bool maySplit = true;
-  /// As in `MatrixProduct`, or 0 for none. `k` is then that of a typical phase.
+  /// As in `MatrixProduct`, or 0 for none. `k` is then that of the longest
+  /// phase.
   int64_t phases = 0;
+  /// The mean phase's K, as a share of that.
+  double meanDepthShare = 1;
+  /// As in `MatrixProduct`.
+  int64_t sliceDepth = 0;
+  bool hasShuffledColumns = false;
   /// Whether the matrices of A alternate in memory, as groups do in NHWC.
   bool interleavesBatch = false;
   /// Whether the variant pads M, so that the number of tiles is not known.
@@ -57,11 +63,32 @@ constexpr llvm::StringLiteral kPhasesDoNotSplit =
 /// asks for one. An operator may then default to `Variant::Direct`.
 bool prefersDirect(const ProductShape &shape, const ProductSchedule &fixed);
 
-/// Whether `wgmma` computes the transposed product. It needs a right operand of
-/// `f32` to lie along K, but not a left one.
-inline bool swapsForWgmma(const MatrixAccess &a, const MatrixAccess &b) {
-  return a.alongDepth && b.allowsAsyncCopyAsLeft() && !b.allowsAsyncCopy();
-}
+/// The model is too kind to narrow loads beside `wgmma`, and to the direct
+/// variant's loads of a filter. On an H200, convolutions with those took 1.3 to
+/// 4.9 times their estimates, where variants with wide loads came close to
+/// theirs. AMD's cycle model gives data gradients with narrow loads 1.2 to 2.2
+/// times their estimates. So such estimates count this much more.
+constexpr double kOptimismOfNarrowLoads = 1.5;
+
+/// The run of columns that `shuffleColumns` reorders.
+constexpr int64_t kShuffledColumns = 32;
+
+/// Why `wgmma` computes the transposed product.
+enum class Swap : uint8_t {
+  None,
+  /// It needs a right operand of `f32` to lie along K, but not a left one.
+  ForOperands,
+  /// Its lanes hold pairs of neighbouring columns, and TMA stores only rows,
+  /// but the result is contiguous along M.
+  ForResult
+};
+
+/// The swap that these accesses would like.
+Swap getWantedSwap(const MatrixAccess &a, const MatrixAccess &b,
+                   const MatrixAccess &c);
+/// The one that a schedule gets. `Swap::ForResult` needs a tile whose transpose
+/// suits the waves.
+Swap getSwap(Swap wanted, const ProductSchedule &schedule);
 
 /// The complete schedules that keep the keys of `fixed`.
 Ranking<ProductSchedule> rankProduct(const ProductShape &shape,

@@ -56,6 +56,33 @@ static Type accumulatorType(const MatrixProduct &product) {
   return getAccumulatorType(product.a.getFusedType(), product.b.getFusedType());
 }
 
+/// A run of shuffled columns as three digits, slowest first. The shuffle
+/// exchanges the first two, so it is its own inverse.
+constexpr int64_t kLanesInRow = 4, kPair = 2;
+static_assert(kLanesInRow * kLanesInRow * kPair == kShuffledColumns);
+
+Value shuffleColumns(TileBuilder &b, Value view, int64_t dim) {
+  SmallVector<Dims> groups;
+  for (int64_t each : llvm::seq(b.rankOf(view)))
+    groups.push_back({each > dim ? each + 3 : each});
+  groups[dim] = {dim, dim + 2, dim + 1, dim + 3};
+  view =
+      UnmergeOp::create(b, b.block(view, dim, kShuffledColumns), dim + 1,
+                        getAsIndexOpFoldResult(
+                            b.getContext(), {kLanesInRow, kLanesInRow, kPair}));
+  return b.merge(view, groups);
+}
+
+/// Puts an accumulator's columns back in order. That moves no data: it only
+/// changes which column each register is known to hold.
+static Value unshuffleColumns(TileBuilder &b, Value acc) {
+  Dims shape(b.shapeOf(acc));
+  acc = b.reshape(acc, {shape[0], shape[1] / kShuffledColumns, kLanesInRow,
+                        kLanesInRow, kPair});
+  return b.reshape(
+      TransposeOp::create(b, acc.getType(), acc, Shape{0, 1, 3, 2, 4}), shape);
+}
+
 /// Whether computing the transposed product gives better stores. In an
 /// accumulator, a lane holds consecutive columns of one row, and neighbouring
 /// lanes hold neighbouring rows. Vector stores want a lane's elements
@@ -79,15 +106,12 @@ public:
              bool isTransposed = false)
       : product(std::move(matrices)), b(b),
         shape{schedule.blockM, schedule.blockN}, depth(schedule.blockK),
-        origin{b.mul(point[0], shape[0]), b.mul(point[1], shape[1])} {
+        origin{b.mul(point[0], shape[0]), b.mul(point[1], shape[1])},
+        matrix(point[2]), isTransposed(isTransposed),
+        readsSlices(schedule.instruction.isWgmma() && !schedule.streams &&
+                    product.sliceDepth && product.sliceDepth % depth == 0) {
     for (Matrices *each : {&product.a, &product.b, &product.c})
-      each->transform([&](Value view) {
-        view = b.select(view, 0, point[2]);
-        // Partial results have a third axis, for the splits.
-        return isTransposed
-                   ? b.permute(view, Shape{1, 0, 2}.take_front(b.rankOf(view)))
-                   : view;
-      });
+      enter(*each);
     if (isTransposed) {
       std::swap(product.a, product.b);
       std::swap(origin[0], origin[1]);
@@ -99,14 +123,13 @@ public:
   Value multiply(Value first, Value last) {
     auto body = [&](Value step, ValueRange acc) -> Values {
       Value start = startOf(step);
-      Value left =
-          loadOperand(b, product.a, {origin[0], start}, {shape[0], depth});
-      Value right =
-          loadOperand(b, product.b, {start, origin[1]}, {depth, shape[1]});
+      Value left = load(/*isLeft=*/true, step, start);
+      Value right = load(/*isLeft=*/false, step, start);
       return {multiplyTiles(b, product, left, right, acc[0])};
     };
-    return b.loop(first, last, b.zeros(shape, accumulatorType(product)),
-                  body)[0];
+    Value acc =
+        b.loop(first, last, b.zeros(shape, accumulatorType(product)), body)[0];
+    return product.hasShuffledColumns ? unshuffleColumns(b, acc) : acc;
   }
 
   void store(Value acc) { storeResult(b, product.c, acc, origin); }
@@ -114,6 +137,31 @@ public:
   MatrixProduct product;
 
 private:
+  /// Narrows a batch of matrices to the tile's own, as the dot sees it.
+  void enter(Matrices &matrices) {
+    matrices.transform([&](Value view) {
+      view = b.select(view, 0, matrix);
+      // Partial results have a third axis, for the splits.
+      return isTransposed
+                 ? b.permute(view, Shape{1, 0, 2}.take_front(b.rankOf(view)))
+                 : view;
+    });
+  }
+
+  /// One of the dot's operands for a step, which lies at `start` along K.
+  Value load(bool isLeft, Value step, Value start) {
+    Matrices operand = isLeft ? product.a : product.b;
+    if (readsSlices && isLeft == isTransposed) {
+      Value steps = b.index(product.sliceDepth / depth);
+      operand = product.sliceOfB(b.div(step, steps));
+      enter(operand);
+      start = b.mul(b.createOrFold<arith::RemUIOp>(step, steps), depth);
+    }
+    return isLeft
+               ? loadOperand(b, operand, {origin[0], start}, {shape[0], depth})
+               : loadOperand(b, operand, {start, origin[1]}, {depth, shape[1]});
+  }
+
   Value startOf(Value step) {
     if (product.depthParts == 1)
       return b.mul(step, depth);
@@ -127,6 +175,8 @@ private:
   Dims shape;
   int64_t depth;
   Values origin;
+  Value matrix;
+  bool isTransposed, readsSlices;
 };
 
 } // namespace
@@ -149,44 +199,61 @@ static Value addTiles(TileBuilder &b, Value x, Value y) {
                                          : b.map<arith::AddIOp>(x, y);
 }
 
+/// Starts a launch over a grid of rows, columns, matrices, and splits or
+/// phases. Workgroups that run together differ in their rows and columns. So
+/// another dimension whose tiles share memory is folded into the columns.
+static Values launchTiles(TileBuilder &b, Values grid,
+                          const MatrixProduct &product,
+                          const Schedule &schedule) {
+  // Matrices that alternate in memory share cache lines and DRAM pages.
+  bool mixesBatch = !isOneInteger(grid[2]) &&
+                    getConstantIntValue(grid[1]) > 0 &&
+                    getConstantIntValue(grid[2]) &&
+                    b.analysis.typicalStride(product.c.view, 0) <
+                        b.analysis.typicalStride(product.c.view, 1) &&
+                    b.analysis.typicalStride(product.c.view, 2) == 1;
+  // The grid's dimensions that make up the launch's second, fastest first.
+  Dims folded = {1};
+  if (mixesBatch)
+    folded.push_back(2);
+  // Phases read the same part of A, and write neighbouring parts of C. They
+  // also differ in length, and an XCD takes a range of the grid, which should
+  // hold an even mix of them.
+  if (product.phases)
+    folded.insert(schedule.xcds > 1 ? folded.begin() : folded.end(), 3);
+
+  Values sizes = grid;
+  for (int64_t dim : folded)
+    if (dim != 1)
+      grid[1] = b.mul(grid[1], std::exchange(grid[dim], b.index(1)));
+  Values point(b.launch(grid, schedule));
+  Value rest = point[1];
+  for (int64_t dim : llvm::drop_end(folded)) {
+    Value size = b.max(sizes[dim], 1);
+    point[dim] = b.createOrFold<arith::RemUIOp>(rest, size);
+    rest = b.div(rest, size);
+  }
+  point[folded.back()] = rest;
+  return point;
+}
+
 /// Each workgroup computes one tile of the product, over one split of K or in
 /// one phase.
 static void launchDots(TileBuilder &b, MatrixProduct product,
-                       const ProductSchedule &schedule) {
+                       const ProductSchedule &schedule, Swap swap) {
   OpBuilder::InsertionGuard guard(b);
   Values grid = countTiles(b, product, schedule);
   grid.push_back(product.phases ? product.phases : b.index(schedule.splits));
   Value steps = countSteps(b, product, schedule);
   Schedule launch = schedule;
-  bool isTransposed = false;
-  if (schedule.instruction.isWgmma()) {
-    // A warpgroup's waves always lie along the dot's rows, and so does
-    // `waves_m`.
-    ViewMeasurer views(b);
-    MatrixAccess right = views.access(product.b.view, /*depthIsLast=*/false);
-    right.isFused = static_cast<bool>(product.b.fusion);
-    isTransposed = swapsForWgmma(
-        views.access(product.a.view, /*depthIsLast=*/true), right);
-  } else if (schedule.splits == 1 && prefersTransposed(b, product.c.view)) {
+  // A warpgroup's waves always lie along the dot's rows, and so does `waves_m`.
+  bool isTransposed = swap != Swap::None;
+  if (!schedule.instruction.isWgmma() && schedule.splits == 1 &&
+      !product.hasShuffledColumns && prefersTransposed(b, product.c.view)) {
     isTransposed = true;
     std::swap(launch.wavesM, launch.wavesN);
   }
-  // Matrices that alternate in memory share cache lines and DRAM pages, so the
-  // workgroups that run together should take the same rows of them all.
-  Value columns = grid[1];
-  bool mixesBatch = !isOneInteger(grid[2]) &&
-                    getConstantIntValue(columns) > 0 &&
-                    getConstantIntValue(grid[2]) &&
-                    b.analysis.typicalStride(product.c.view, 0) <
-                        b.analysis.typicalStride(product.c.view, 1) &&
-                    b.analysis.typicalStride(product.c.view, 2) == 1;
-  if (mixesBatch)
-    grid[1] = b.mul(columns, std::exchange(grid[2], b.index(1)));
-  Values point(b.launch(grid, launch));
-  if (mixesBatch) {
-    point[2] = b.div(point[1], columns);
-    point[1] = b.createOrFold<arith::RemUIOp>(point[1], columns);
-  }
+  Values point = launchTiles(b, grid, product, launch);
   if (product.phases) {
     product = product.inPhase(point[3]);
     steps = countSteps(b, product, schedule);
@@ -321,14 +388,20 @@ private:
 static void launchCombine(TileBuilder &b, Matrices c, Value partial,
                           int64_t splits) {
   OpBuilder::InsertionGuard guard(b);
-  constexpr int64_t kElements = 1024, kMostAtOnce = 8;
   Values sizes = b.sizes(c.view);
+  // A small result with many splits, such as a weight gradient, would leave the
+  // chip to a few workgroups that wait for memory. It gets smaller tiles, with
+  // as many loads in flight.
+  constexpr int64_t kFewOutputs = 1 << 17, kManySplits = 16;
+  std::optional<int64_t> outputs =
+      llvm::product_of(b.analysis.sizes(c.view), Expr(1)).asConstant();
+  bool isDeep = outputs && *outputs < kFewOutputs && splits > kManySplits;
+  int64_t elements = isDeep ? 256 : 1024, atOnce = isDeep ? 32 : 8;
   auto fit = [&](Value size, int64_t most) {
     return std::clamp<int64_t>(
         llvm::PowerOf2Ceil(getConstantIntValue(size).value_or(most)), 1, most);
   };
-  int64_t n = fit(sizes[2], 256), m = fit(sizes[1], kElements / n);
-  int64_t atOnce = kMostAtOnce;
+  int64_t n = fit(sizes[2], 256), m = fit(sizes[1], elements / n);
   while (splits % atOnce != 0)
     --atOnce;
   ValueRange point =
@@ -364,10 +437,11 @@ static void launchDirect(TileBuilder &b, MatrixProduct product,
   Values grid = {b.ceilDiv(sizes[2], n), b.ceilDiv(sizes[0], g),
                  b.ceilDiv(sizes[1], m)};
   if (product.phases)
-    grid.push_back(product.phases);
+    grid.insert(grid.begin(), product.phases);
   ValueRange point = b.launch(grid, schedule);
   if (product.phases) {
-    product = product.inPhase(point[3]);
+    product = product.inPhase(point[0]);
+    point = point.drop_front();
     steps = countSteps(b, product, schedule);
   }
   Value column = b.mul(point[0], n), group = b.mul(point[1], g),
@@ -406,16 +480,34 @@ LogicalResult tileProduct(TileBuilder &b, MatrixProduct product,
   }
   if (schedule.streams)
     return StreamK(b, product, schedule).run();
-  Matrices result = product.c;
-  if (schedule.splits > 1) {
-    Values sizes = b.sizes(result.view);
-    sizes.insert(sizes.begin(), b.index(schedule.splits));
-    product.c = {
-        b.permute(b.workspace(sizes, accumulatorType(product)), {1, 2, 3, 0})};
+  Swap swap = Swap::None;
+  if (schedule.instruction.isWgmma() && !product.hasShuffledColumns) {
+    ViewMeasurer views(b);
+    swap = getSwap(
+        getWantedSwap(measureAccess(views, product.a, /*depthIsLast=*/true),
+                      measureAccess(views, product.b, /*depthIsLast=*/false),
+                      measureAccess(views, product.c, /*depthIsLast=*/true)),
+        schedule);
   }
-  launchDots(b, product, schedule);
-  if (schedule.splits > 1)
-    launchCombine(b, result, product.c.view, schedule.splits);
+  if (schedule.splits == 1) {
+    launchDots(b, product, schedule, swap);
+    return success();
+  }
+  // Partial results lie as the accumulators' lanes can best store them.
+  auto orient = [&](Value view) {
+    return swap == Swap::ForResult
+               ? b.permute(view, Shape{0, 2, 1, 3}.take_front(b.rankOf(view)))
+               : view;
+  };
+  Matrices result = product.c;
+  result.transform(orient);
+  Values sizes = b.sizes(result.view);
+  sizes.insert(sizes.begin(), b.index(schedule.splits));
+  Value partial =
+      b.permute(b.workspace(sizes, accumulatorType(product)), {1, 2, 3, 0});
+  product.c = {orient(partial)};
+  launchDots(b, product, schedule, swap);
+  launchCombine(b, result, partial, schedule.splits);
   return success();
 }
 

@@ -42,7 +42,7 @@ struct BwdDataProblem : ProblemOf<BwdDataProblem, kConvBwdData, ConvGeometry> {
 
   void drawSchedule(RandomFlags &random) const override {
     ConvGeometry::drawSchedule(random);
-    random.maybeKey(15, "variant", {"direct"});
+    random.maybeKey(40, "variant", {"direct", "staged", "shuffled"});
   }
 };
 

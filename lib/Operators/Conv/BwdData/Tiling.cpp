@@ -14,9 +14,13 @@
 // exactly one phase, so nothing is atomic, and a phase with no taps writes its
 // zeros like any other.
 //
+// The sum runs over the input's channels, which lie far apart in a
+// channels-first image or filter. The staged variants therefore first copy such
+// an operand to the workspace, with those channels last.
+//
 //===----------------------------------------------------------------------===//
 
-#include "lib/Operators/Common/Tiling/Product.h"
+#include "Schedules.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 
@@ -51,12 +55,17 @@ public:
     pixels = ceilDiv(size, stride);
   }
 
-  /// A phase with the average number of taps, rounded up, for the cost model.
+  /// A phase with the most taps that one has without dilation, for the cost
+  /// model.
   AxisPhase typical() {
     return {zero, ceilDiv(filter, stride), zero, stride, zero, b.index(-1)};
   }
 
-  AxisPhase at(Value phase) {
+  /// Phases are numbered from the one that has the first tap. So the longest
+  /// start first, and short ones fill the end of the launch.
+  AxisPhase at(Value number) {
+    Value phase =
+        rem(b.add(number, b.sub(phases, rem(padLeft, phases))), phases);
     Value shifted = b.add(phase, padLeft);
     auto [firstTap, tapStep] = findTaps(rem(shifted, stride));
     Value taps = ceilDiv(b.max(b.sub(filter, firstTap), zero), tapStep);
@@ -76,12 +85,12 @@ public:
     return {phase, taps, firstTap, tapStep, firstInput, b.sub(zero, back)};
   }
 
-private:
   /// Whether the first tap of a phase is simply the phase's residue.
   bool isDense() const {
     return isOneInteger(stride) || isOneInteger(dilation);
   }
 
+private:
   /// The first tap `y` with `y * dilation = residue` modulo the stride, or the
   /// filter's size if there is none; and the distance between such taps.
   std::pair<Value, Value> findTaps(Value residue) {
@@ -129,7 +138,8 @@ public:
 class TransposedViews {
 public:
   TransposedViews(TileBuilder &b, ck::ConvTransposeOp op)
-      : b(b), op(op), spatial(b.rankOf(op.getA()) - 3) {
+      : operands(getOperands(op)), b(b), op(op),
+        spatial(b.rankOf(op.getA()) - 3) {
     for (int64_t axis = 0; axis < spatial; ++axis)
       axes.emplace_back(b, op, axis);
   }
@@ -163,9 +173,14 @@ public:
     MatrixProduct product = viewsOf(
         llvm::map_to_vector(axes, [](Axis &axis) { return axis.typical(); }));
     product.phases = phases;
-    product.inPhase = [this](Value phase) { return inPhase(phase); };
+    product.inPhase = [self = *this](Value phase) mutable {
+      return self.inPhase(phase);
+    };
     return product;
   }
+
+  /// The op's own, or their copies.
+  MatrixProduct operands;
 
 private:
   /// `number` counts the combinations of the axes' phases.
@@ -197,10 +212,42 @@ private:
     return first;
   }
 
+  /// Each tap of the filter is a plain matrix `[G, K, C]`.
+  void sliceByTaps(MatrixProduct &product, ArrayRef<AxisPhase> phase) {
+    std::optional<int64_t> depth =
+        getConstantIntValue(b.size(product.b.view, 1));
+    if (!depth || !llvm::all_of(axes, [](Axis &axis) {
+          return axis.isDense() && getConstantIntValue(axis.filter) > 0;
+        }))
+      return;
+    product.sliceDepth = *depth;
+    product.sliceOfB = [&b = b, filter = product.b,
+                        phase = llvm::to_vector(phase),
+                        taps = withSpatial({}, 3, 1)](Value slice) {
+      Value tap = b.index(0), count = b.index(1);
+      for (auto [at, dim] : llvm::reverse(llvm::zip(phase, taps))) {
+        Value own = b.max(at.taps, 1);
+        Value number = b.createOrFold<arith::RemUIOp>(slice, own);
+        tap = b.add(
+            tap, b.mul(count, b.add(at.firstTap, b.mul(number, at.tapStep))));
+        count = b.mul(count, b.size(filter.view, dim));
+        slice = b.div(slice, own);
+      }
+      // The bounds tell the index analysis that the tap exists.
+      tap = b.min(b.max(tap, 0), b.add(count, -1));
+      Matrices matrices = filter;
+      matrices.transform([&](Value view) {
+        return b.select(b.merge(view, {{0}, {1}, {2}, taps}), 3, tap);
+      });
+      return matrices;
+    };
+  }
+
   /// The rows are (N, pixels). The depth is (taps, K), with the channels
   /// fastest, so that a step along it seldom crosses taps.
   MatrixProduct viewsOf(ArrayRef<AxisPhase> phase) {
-    MatrixProduct product = getOperands(op);
+    MatrixProduct product = operands;
+    sliceByTaps(product, phase);
     product.a.transform([&](Value view) {
       for (auto [i, axis, at] : llvm::enumerate(axes, phase))
         view = affine(view, 3 + 2 * static_cast<int64_t>(i), at.firstInput,
@@ -226,40 +273,62 @@ private:
   TileBuilder &b;
   ck::ConvTransposeOp op;
   int64_t spatial;
-  SmallVector<Axis, 3> axes;
+  std::vector<Axis> axes;
 };
 
 } // namespace
 
-llvm::Expected<std::string>
-ck::ConvTransposeOp::spellSchedule(DictionaryAttr schedule) {
-  return tile::spellScheduleAs<ProductSchedule>(schedule);
-}
-
-FailureOr<RankFunction> ck::ConvTransposeOp::measure(ViewMeasurer &views) {
-  TransposedViews transposed(views.builder, *this);
-  if (failed(transposed.checkSizes()))
+FailureOr<TransposedProduct>
+buildTransposedProduct(TileBuilder &b, ck::ConvTransposeOp op,
+                       ProductSchedule::Variant variant) {
+  TransposedViews views(b, op);
+  if (failed(views.checkSizes()))
     return failure();
-  MeasuredProduct product(views, transposed.build(),
-                          {.m = 32 * 4096, .n = 256});
-  for (int64_t taps : cast<ViewType>(getB().getType()).getShape().drop_front(3))
-    product.common.a.checks += taps != 1;
-  return rankWith<ProductSchedule>([=](ProductSchedule fixed,
-                                       const RankRequest &request) {
-    ProductShape shape = product.at(request);
-    // With one group, as in a first layer, K is deep enough to pay for dots.
-    if (shape.batch > 1 && prefersDirect(shape, fixed))
-      fixed.variant = ProductSchedule::Variant::Direct;
-    return rankProduct(shape, fixed, request.target, request.spareRegisters);
-  });
+  MatrixProduct plain = views.build();
+  bool isShuffled = variant == TransposedSchedule::kShuffled;
+  if (variant != TransposedSchedule::kStaged && !isShuffled)
+    return TransposedProduct{plain};
+
+  std::vector<StagedCopy> copies;
+  auto stage = [&](Matrices &operand, int64_t channelDim) {
+    operand = copies.emplace_back(b, operand, channelDim).get();
+  };
+  // A copy pads its channels, and both operands must have the same number.
+  int64_t unit = getElementsIn(plain.b.getFusedType(), kWidestAccess);
+  ViewMeasurer measurer(b);
+  bool stagesInput =
+      !measureAccess(measurer, plain.a, /*depthIsLast=*/true)
+           .allowsAsyncCopyAsLeft() ||
+      b.analysis.space.divisor(b.analysis.sizes(op.getA())[2]) % unit != 0;
+  if (stagesInput)
+    stage(views.operands.a, 2);
+  if (isShuffled)
+    views.operands.b.transform(
+        [&](Value view) { return shuffleColumns(b, view, 2); });
+  stage(views.operands.b, 1);
+  views.operands.hasShuffledColumns = isShuffled;
+  return TransposedProduct{views.build(), std::move(copies), stagesInput};
 }
 
 LogicalResult ck::ConvTransposeOp::buildLaunches(TileBuilder &b) {
-  auto schedule = getCompleteSchedule<ProductSchedule>(*this);
-  TransposedViews views(b, *this);
-  if (failed(schedule) || failed(views.checkSizes()))
+  auto schedule = getCompleteSchedule<TransposedSchedule>(*this);
+  if (failed(schedule))
     return failure();
-  return tileProduct(b, views.build(), *schedule);
+  FailureOr<TransposedProduct> product =
+      buildTransposedProduct(b, *this, schedule->variant);
+  if (failed(product))
+    return failure();
+  if (!product->copies.empty()) {
+    Values depth = b.sizes(product->copies.back().get().view);
+    depth.erase(depth.begin() + 2);
+    if (failed(b.limit(ArrayRef(depth).drop_front(), kMaxSize,
+                       "the padded channels times the filter's taps")))
+      return failure();
+  }
+  for (StagedCopy &copy : product->copies)
+    if (failed(copy.launch()))
+      return failure();
+  return tileProduct(b, *product, *schedule);
 }
 
 } // namespace ckc

@@ -206,15 +206,11 @@ Ranking<ConvSchedule> MeasuredConv::rank(ConvSchedule fixed,
   if (size_t rivals = all.size();
       !fixed.isPacked() && !fixed.isSliding() && !isSettled) {
     add(rankPlain(shape, fixed, request));
-    // The model is too kind to narrow loads beside `wgmma`, and to the direct
-    // variant's loads of the filter. On an H200 they took 1.3 to 4.9 times
-    // their estimates, where the other variants came close to theirs.
-    constexpr double kOptimism = 1.5;
     for (Candidate<ConvSchedule> &plain : llvm::drop_begin(all, rivals))
       if (rivals > 0 &&
           (plain.schedule.isDirect() || (plain.schedule.instruction.isWgmma() &&
                                          !shape.a.allowsAsyncCopy())))
-        plain.estimate.microseconds *= kOptimism;
+        plain.estimate.microseconds *= kOptimismOfNarrowLoads;
   }
   if (all.empty())
     return llvm::createStringError(refusal);

@@ -25,6 +25,8 @@
 
 #include "Packed.h"
 
+#include "lib/Operators/Common/Tiling/StagedCopy.h"
+
 using namespace mlir;
 using namespace ckc::tile;
 
@@ -195,27 +197,6 @@ MatrixProduct buildPackedProduct(TileBuilder &b, ck::ConvOp op,
   return product;
 }
 
-/// Copies B to the workspace, with K contiguous and each column aligned.
-static Matrices stageFilter(TileBuilder &b, Matrices filter) {
-  filter.transform([&](Value view) { return b.permute(view, {0, 2, 1}); });
-  Type element = filter.getTypeWithSign();
-  int64_t unit = getElementsIn(element, kWidestAccess);
-  TileBuilder::Values sizes = b.sizes(filter.view);
-  sizes[2] = b.mul(b.ceilDiv(sizes[2], unit), unit);
-  Value staged = b.workspace(sizes, element);
-  {
-    OpBuilder::InsertionGuard guard(b);
-    Dims shape = {1, 8, 64};
-    ValueRange point = b.launch({b.ceilDiv(sizes[2], shape[2]),
-                                 b.ceilDiv(sizes[1], shape[1]), sizes[0]},
-                                {});
-    TileBuilder::Values origin = {point[2], b.mul(point[1], shape[1]),
-                                  b.mul(point[0], shape[2])};
-    StoreOp::create(b, loadOperand(b, filter, origin, shape), staged, origin);
-  }
-  return {b.permute(staged, {0, 2, 1})};
-}
-
 LogicalResult launchPacked(TileBuilder &b, ck::ConvOp op,
                            const ConvSchedule &schedule) {
   Packing packing = {schedule.packGroups, schedule.packPixels};
@@ -229,8 +210,10 @@ LogicalResult launchPacked(TileBuilder &b, ck::ConvOp op,
        failed(b.limit({b.index(packing.groups), input[2], input.back()},
                       kMaxSize / 2, "the elements in a row of the input"))))
     return failure();
-  product.b = stageFilter(b, product.b);
-  return tileProduct(b, product, schedule);
+  StagedCopy filter(b, product.b, /*contiguousDim=*/1);
+  product.b = filter.get();
+  return failed(filter.launch()) ? failure()
+                                 : tileProduct(b, product, schedule);
 }
 
 } // namespace ckc

@@ -9,15 +9,22 @@ from pathlib import Path
 
 from comparison import markdown
 from comparison.kernels import ToolError
-from cycles import validation
+from cycles import conv_gradients, validation
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "cycles-validation.md"
-TABLES = ("validation", "pipe-use")
+# The page that holds each table.
+TABLES = {
+    "validation": PAGE,
+    "pipe-use": PAGE,
+    "conv-gradients": PAGE.with_name("performance.md"),
+}
 
 
 def produce(name: str, peers: Path | None, folder: Path) -> str:
     if name == "validation":
         return validation.report(peers)
+    if name == "conv-gradients":
+        return conv_gradients.report()
     # Only this table needs Triton.
     from cycles import pipe_use
 
@@ -31,24 +38,25 @@ def main() -> int:
         "--peers", type=Path, metavar="DIR", help=f"other people's kernels; see docs/{PAGE.name}"
     )
     parser.add_argument("--only", choices=TABLES, help="print one table")
-    parser.add_argument("--write", action="store_true", help=f"also update docs/{PAGE.name}")
+    parser.add_argument("--write", action="store_true", help="also update the tables in docs/")
     parser.add_argument(
         "--keep", type=Path, metavar="FOLDER", help="keep the code objects here, and reuse Triton's"
     )
     options = parser.parse_args()
     if options.peers and not options.peers.is_dir():
         parser.error(f"--peers: {options.peers} is not a folder")
-    if options.write and not options.peers:
+    names = [options.only] if options.only else list(TABLES)
+    if options.write and not options.peers and PAGE in map(TABLES.get, names):
         parser.error("--write needs --peers, or the page would lose the peers' figures")
     # The tables are about default schedules.
     os.environ.pop("CKC_TUNING", None)
     with tempfile.TemporaryDirectory() as folder:
         try:
-            for name in [options.only] if options.only else TABLES:
+            for name in names:
                 text = produce(name, options.peers, options.keep or Path(folder))
                 print(f"{name}\n\n{text}\n", flush=True)
                 if options.write:
-                    markdown.replace(PAGE, name, text)
+                    markdown.replace(TABLES[name], name, text)
         except (ToolError, OSError) as error:
             print(f"cycles.py: error: {error}", file=sys.stderr)
             return 2

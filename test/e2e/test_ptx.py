@@ -51,6 +51,10 @@ AWKWARD = [
     CONV,
     f"{CONV} --layout nhwc --groups 256",
     "attention --heads 3 --mode group --seq 5,0,90 --dim 41 --bias tensor --soft-cap 30",
+    "attention --batch 8 --heads 12 --seq 512 --dim 64 --dropout 0.1",
+    "attention-bwd --batch 2 --heads 32 --kv-heads 8 --seq 4096 --dim 128 --mask b --dtype bf16",
+    "attention-bwd --batch 256 --heads 12 --seq 197 --dim 64",
+    "attention-bwd --heads 3 --seq 5,0,90 --dim 41 --bias tensor --dbias --sinks --dropout 0.5",
 ]
 
 

@@ -173,3 +173,99 @@ tile.func @f(%s: f32) {
   ck.attention %q, %k, %v into %o scale %s schedule {variant = 1}
       : !tile.view<2x4x9x8xf16>, !tile.view<2x2x5x8xf16>, !tile.view<2x2x5x8xf16> into !tile.view<2x4x9x8xf16>
 }
+
+// -----
+
+!q = !tile.view<2x4x9x8xf16>
+tile.func @f(%s: f32) {
+  %q, %lse, %dq = "test.views"() : () -> (!q, !tile.view<2x4x9xf32>, !q)
+  // expected-error @below {{takes dropout and rng_state together}}
+  ck.attention_bwd %q, %q, %q, %q, %lse, %q into %dq, %q, %q scale %s dropout %s
+      : !q, !q, !q, !q, !tile.view<2x4x9xf32>, !q into !q, !q, !q
+}
+
+// -----
+
+!q = !tile.view<2x4x9x8xf16>
+tile.func @f(%s: f32) {
+  %q, %lse, %dq, %x0 = "test.views"() : () -> (!q, !tile.view<2x4x9xf32>, !q, !tile.view<2xi32>)
+  // expected-error @below {{rng_state must hold 'i64'}}
+  ck.attention_bwd %q, %q, %q, %q, %lse, %q into %dq, %q, %q scale %s dropout %s rng_state(%x0 : !tile.view<2xi32>)
+      : !q, !q, !q, !q, !tile.view<2x4x9xf32>, !q into !q, !q, !q
+}
+
+// -----
+
+!q = !tile.view<2x4x9x8xf16>
+tile.func @f(%s: f32) {
+  %q, %lse, %dq = "test.views"() : () -> (!q, !tile.view<2x4x9xf32>, !tile.view<2x4x7x8xf16>)
+  // expected-error @below {{dimension 2 of dq has size 7, but must have 9}}
+  ck.attention_bwd %q, %q, %q, %q, %lse, %q into %dq, %q, %q scale %s
+      : !q, !q, !q, !q, !tile.view<2x4x9xf32>, !q into !tile.view<2x4x7x8xf16>, !q, !q
+}
+
+// -----
+
+!q = !tile.view<2x4x9x8xf8E5M2>
+tile.func @f(%s: f32) {
+  %q, %lse, %dq = "test.views"() : () -> (!q, !tile.view<2x4x9xf32>, !q)
+  // expected-error @below {{must hold f32, f16 or bf16}}
+  ck.attention_bwd %q, %q, %q, %q, %lse, %q into %dq, %q, %q scale %s
+      : !q, !q, !q, !q, !tile.view<2x4x9xf32>, !q into !q, !q, !q
+}
+
+// -----
+
+!q = !tile.view<2x4x9x8xf16>
+tile.func @f(%s: f32) {
+  %q, %lse, %dq, %x0 = "test.views"() : () -> (!q, !tile.view<2x4x9xf32>, !q, !tile.view<2x4xf32>)
+  // expected-error @below {{dlse has rank 2, but must have rank 3}}
+  ck.attention_bwd %q, %q, %q, %q, %lse, %q into %dq, %q, %q scale %s dlse(%x0 : !tile.view<2x4xf32>)
+      : !q, !q, !q, !q, !tile.view<2x4x9xf32>, !q into !q, !q, !q
+}
+
+// -----
+
+!q = !tile.view<2x4x9x8xf16>
+tile.func @f(%s: f32) {
+  %q, %lse, %dq, %x0 = "test.views"() : () -> (!q, !tile.view<2x4x9xf32>, !q, !tile.view<4xf32>)
+  // expected-error @below {{takes dsinks only with sinks}}
+  ck.attention_bwd %q, %q, %q, %q, %lse, %q into %dq, %q, %q scale %s dsinks(%x0 : !tile.view<4xf32>)
+      : !q, !q, !q, !q, !tile.view<2x4x9xf32>, !q into !q, !q, !q
+}
+
+// -----
+
+!q = !tile.view<2x4x9x8xf16>
+tile.func @f(%s: f32) {
+  %q, %lse, %dq, %x0 = "test.views"() : () -> (!q, !tile.view<2x4x9xf32>, !q, !tile.view<2x4x9x9xf32>)
+  // expected-error @below {{has more score_gradients than its score has views}}
+  ck.attention_bwd %q, %q, %q, %q, %lse, %q into %dq, %q, %q scale %s score_gradients(%x0 : !tile.view<2x4x9x9xf32>)
+      : !q, !q, !q, !q, !tile.view<2x4x9xf32>, !q into !q, !q, !q
+}
+
+// -----
+
+!q = !tile.view<2x4x9x8xf16>
+tile.func @f(%s: f32) {
+  %q, %lse, %dq, %x0, %x1 = "test.views"() : () -> (!q, !tile.view<2x4x9xf32>, !q, !tile.view<2x4x9x9xf32>, !tile.view<1x2x9x9xf32>)
+  // expected-error @below {{dimension 1 of a gradient of score has size 2, but must have 4}}
+  ck.attention_bwd %q, %q, %q, %q, %lse, %q into %dq, %q, %q scale %s score_gradients(%x1 : !tile.view<1x2x9x9xf32>)
+      : !q, !q, !q, !q, !tile.view<2x4x9xf32>, !q into !q, !q, !q score(%x0 : !tile.view<2x4x9x9xf32>) {
+  ^bb0(%score: f32, %x: f32):
+    ck.yield %score : f32
+  }
+}
+
+// -----
+
+!q = !tile.view<2x4x9x8xf16>
+tile.func @f(%s: f32) {
+  %q, %lse, %dq, %x0, %x1 = "test.views"() : () -> (!q, !tile.view<2x4x9xf32>, !q, !tile.view<2x4x9x9xi32>, !tile.view<2x4x9x9xf32>)
+  // expected-error @below {{has a gradient of score that is not of floats}}
+  ck.attention_bwd %q, %q, %q, %q, %lse, %q into %dq, %q, %q scale %s score_gradients(%x1 : !tile.view<2x4x9x9xf32>)
+      : !q, !q, !q, !q, !tile.view<2x4x9xf32>, !q into !q, !q, !q score(%x0 : !tile.view<2x4x9x9xi32>) {
+  ^bb0(%score: f32, %x: i32):
+    ck.yield %score : f32
+  }
+}

@@ -98,3 +98,32 @@ tile.func @attention(%p: !tile.ptr<f16>, %f: !tile.ptr<f32>, %i: !tile.ptr<i32>,
     ck.yield %sum : f32
   }
 }
+
+// CHECK-LABEL: tile.func @attention_in_training
+// CHECK:         ck.attention {{.*}} scale %s dropout %s rng_state(%[[STATE:.*]] : !tile.view<2xi64>) :
+// CHECK-NEXT:    ck.attention_bwd %0, %1, %1, %0, %2, %0 into %0, %1, %1 scale %s window [-1, 0]
+// CHECK-SAME:      dlse(%2 : !tile.view<1x4x9xf32>) sinks(%3 : !tile.view<4xf32>) dsinks(%3 : !tile.view<4xf32>)
+// CHECK-SAME:      max_keys %n dropout %s rng_state(%[[STATE]] : !tile.view<2xi64>)
+// CHECK-SAME:      score_gradients(%5 : !tile.view<1x4x9x9xf32>) schedule {dq_block_m = 32 : i64} :
+// CHECK-SAME:      score(%5 : !tile.view<1x4x9x9xf32>) {
+// CHECK:         ck.attention %0, %1, %1 into %0 scale %s :
+tile.func @attention_in_training(%p: !tile.ptr<f16>, %f: !tile.ptr<f32>, %i: !tile.ptr<i64>, %s: f32, %n: index) {
+  %q = tile.view %p sizes [1, 4, 9, 8] : !q
+  %k = tile.view %p sizes [1, 2, 9, 8] : !k
+  %lse = tile.view %f sizes [1, 4, 9] : !tile.view<1x4x9xf32>
+  %sinks = tile.view %f sizes [4] : !tile.view<4xf32>
+  %state = tile.view %i sizes [2] : !tile.view<2xi64>
+  %bias = tile.view %f sizes [1, 4, 9, 9] : !tile.view<1x4x9x9xf32>
+  ck.attention %q, %k, %k into %q scale %s rng_state(%state : !tile.view<2xi64>) dropout %s : !q, !k, !k into !q
+  ck.attention_bwd %q, %k, %k, %q, %lse, %q into %q, %k, %k scale %s schedule {dq_block_m = 32}
+      score_gradients(%bias : !tile.view<1x4x9x9xf32>) rng_state(%state : !tile.view<2xi64>) dropout %s max_keys %n
+      dsinks(%sinks : !tile.view<4xf32>) sinks(%sinks : !tile.view<4xf32>) dlse(%lse : !tile.view<1x4x9xf32>) window [-1, 0]
+      : !q, !k, !k, !q, !tile.view<1x4x9xf32>, !q into !q, !k, !k score(%bias : !tile.view<1x4x9x9xf32>) {
+  ^bb0(%score: f32, %shift: f32):
+    %sum = arith.addf %score, %shift : f32
+    ck.yield %sum : f32
+  }
+  // The generic form of a release whose op had no dropout.
+  "ck.attention"(%q, %k, %k, %q, %s) <{operandSegmentSizes = array<i32: 1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0>}> ({
+  }) : (!q, !k, !k, !q, f32) -> ()
+}

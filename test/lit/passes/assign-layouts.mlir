@@ -22,6 +22,26 @@ tile.func @lanes_follow_memory(%p: !tile.ptr<f32>) {
   }
 }
 
+// Only the second source is loaded in a layout of its own, and then converted.
+// CHECK-LABEL: tile.func @a_broadcast_may_ask_for_lds
+// CHECK:         tile.load
+// CHECK-NEXT:    tile.broadcast
+// CHECK:         tile.load
+// CHECK-NEXT:    tile.convert_layout
+// CHECK-NEXT:    tile.broadcast {{.*}}tile.via_lds
+tile.func @a_broadcast_may_ask_for_lds(%p: !tile.ptr<f32>, %i: index) {
+  %v = tile.view %p sizes [64, 64] : !v
+  %row = tile.view %p sizes [64] : !tile.view<64xf32>
+  tile.launch () in () schedule {waves = 4} {
+    %a = tile.load %row[%i] : !tile.view<64xf32> -> tensor<64xf32>
+    %x = tile.broadcast %a dims [0] : tensor<64xf32> -> !t
+    tile.store %x, %v[%i, %i] : !t, !v
+    %b = tile.load %row[%i] : !tile.view<64xf32> -> tensor<64xf32>
+    %y = tile.broadcast %b dims [0] {tile.via_lds} : tensor<64xf32> -> !t
+    tile.store %y, %v[%i, %i] : !t, !v
+  }
+}
+
 // CHECK-LABEL: tile.func @choices_show_in_the_ir
 // CHECK:         tile.launch () in () schedule {{.*}} stages = {{.*}}, waves = 4 : i64, waves_m = 2 : i64, waves_n = 2 : i64}
 // CHECK:           tile.dot {{.*}} {instruction = "32x32x2"}

@@ -62,6 +62,15 @@ static LogicalResult expandAsinh(math::AsinhOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// The expansion of LLVM 22 swaps the two bounds, and so always gives the
+/// upper.
+static LogicalResult expandClamp(math::ClampFOp op, PatternRewriter &rewriter) {
+  Value raised = arith::MaximumFOp::create(rewriter, op.getLoc(), op.getValue(),
+                                           op.getMin());
+  rewriter.replaceOpWithNewOp<arith::MinimumFOp>(op, raised, op.getMax());
+  return success();
+}
+
 /// Takes half the instructions of upstream's `erf`, and no division. Both
 /// polynomials are minimax fits, with a relative error below 2^-23: of `erf(x)
 /// / x` in `x * x` up to 3/4, and of `log2(1 - erf(x))` from there on.
@@ -186,10 +195,10 @@ LogicalResult ckc::expand(ModuleOp module, const Target &chip) {
   RewritePatternSet patterns(module.getContext());
   patterns.add(expandErf, /*benefit=*/2);
   patterns.add(expandAsinh);
+  patterns.add(expandClamp);
   populateMathF32ExpansionPatterns(patterns, isPolynomial);
   populateMathPolynomialApproximationPatterns(patterns, isPolynomial);
-  math::populateExpansionPatterns(patterns,
-                                  {"sinh", "cosh", "acosh", "atanh", "clampf"});
+  math::populateExpansionPatterns(patterns, {"sinh", "cosh", "acosh", "atanh"});
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   populateSCFToControlFlowConversionPatterns(patterns);
 

@@ -132,10 +132,11 @@ def test_the_workspace_is_linear_and_nothing_is_atomic_or_spilled(tmp_path, targ
     line = "attention-bwd --batch 2 --heads 32 --kv-heads 8 --seq 8192 --dim 128 --mask b"
     line += f" --dtype bf16 --target {target}"
     assert "atomic" not in call("ck-compile", f"{line} --emit asm -o -").stdout
-    result = call("ck-compile", f"{line} -o {tmp_path / 'bwd.hsaco'} --report")
+    files = f"-o {tmp_path / 'bwd.hsaco'} --manifest {tmp_path / 'bwd.json'}"
+    result = call("ck-compile", f"{line} {files} --report")
     assert (result.stdout + result.stderr).count("scratch    0 bytes") == 3
     manifest = json.loads((tmp_path / "bwd.json").read_text())
-    assert int(manifest["workspace"]) == 2 * (2 * 32 * 8192) * 4
+    assert int(manifest["workspace_bytes"]) == 2 * (2 * 32 * 8192) * 4
 
 
 def test_few_keys_are_split_among_workgroups():

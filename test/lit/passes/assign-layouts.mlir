@@ -34,10 +34,10 @@ tile.func @a_broadcast_may_ask_for_lds(%p: !tile.ptr<f32>, %i: index) {
   %row = tile.view %p sizes [64] : !tile.view<64xf32>
   tile.launch () in () schedule {waves = 4} {
     %a = tile.load %row[%i] : !tile.view<64xf32> -> tensor<64xf32>
-    %x = tile.broadcast %a dims [0] : tensor<64xf32> -> !t
+    %x = tile.broadcast %a dims [1] : tensor<64xf32> -> !t
     tile.store %x, %v[%i, %i] : !t, !v
     %b = tile.load %row[%i] : !tile.view<64xf32> -> tensor<64xf32>
-    %y = tile.broadcast %b dims [0] {tile.via_lds} : tensor<64xf32> -> !t
+    %y = tile.broadcast %b dims [1] {tile.via_lds} : tensor<64xf32> -> !t
     tile.store %y, %v[%i, %i] : !t, !v
   }
 }

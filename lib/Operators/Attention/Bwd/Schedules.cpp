@@ -100,14 +100,18 @@ private:
     // With a producer, an inner loop would wait for each of its dots.
     if (hasProducer() && !isLastResort && shape.hasFixedDim)
       llvm::erase_if(depths, [&](int64_t depth) { return depth < larger; });
-    Choices widths = listHeadWidths(isKeys ? larger : sizes[0], *this);
+    depths = choices(fixed.blockK, depths);
+    Choices widths = choices(fixed.blockV,
+                             listHeadWidths(isKeys ? larger : sizes[0], *this));
     for (int64_t m : choices(fixed.blockM, {least, 2 * least}))
       for (int64_t n : choices(fixed.blockN, steps))
-        for (int64_t k : choices(fixed.blockK, depths))
-          for (int64_t v : choices(fixed.blockV, widths)) {
+        for (int64_t k : depths)
+          for (int64_t v : widths) {
             std::tie(schedule.blockM, schedule.blockN, schedule.blockK,
                      schedule.blockV) = std::tuple(m, n, k, v);
-            tryTile(m, n);
+            // As a last resort, a step is as short as the fixed keys allow.
+            tryTile(m, n, /*mayBeLong=*/isLastResort && k == depths.back() &&
+                              v == widths.back());
           }
   }
 
@@ -172,7 +176,7 @@ private:
                           target.waveSize;
   }
 
-  void tryTile(int64_t m, int64_t n) {
+  void tryTile(int64_t m, int64_t n, bool mayBeLong) {
     if (shape.hasDropout && !Dropout::suits(isKeys ? n : m, isKeys ? m : n))
       return refuse(Refusal::Shape, -1, Dropout::kTileRule);
     auto fixedSize = [&](size_t which) {
@@ -180,7 +184,7 @@ private:
     };
     HeadTiles cut({fixedSize(0), fixedSize(1)}, schedule, stays);
     KernelSummary kernel = summarize(m, n, cut);
-    if (!fits(kernel) || (isTooLong(kernel) && !isLastResort))
+    if (!fits(kernel) || (isTooLong(kernel) && !mayBeLong))
       return;
     int64_t parts = std::max(ceilDiv(sizes[0], cut.width[0]),
                              isKeys ? ceilDiv(sizes[1], cut.width[1]) : 1);

@@ -230,9 +230,7 @@ std::vector<TensorSpec> NormProblem::tensors() const {
   const std::pair<bool, TensorSpec> candidates[] = {
       {true, likeX("x", type, Operand, 0)},
       {hasInputBias, likeGamma("x_bias", type, Prologue)},
-      {residual != Residual::None,
-       likeX("residual", type,
-             residual == Residual::After ? Epilogue : Prologue, 1)},
+      {residual != Residual::None, likeX("residual", type, Prologue, 1)},
       {!lacksGamma, likeGamma("gamma", parameterType, Epilogue)},
       {!lacksBeta, likeGamma("beta", parameterType, Epilogue)},
       {smooths, likeGamma("smooth", DataType::F32, Epilogue)},

@@ -115,6 +115,7 @@ def list_peers(target: str, folder: Path) -> Iterator[str]:
                 conv = workloads.OPERATORS["conv"](row | {"dtype": "fp16", "layout": "NHWC"})
                 yield f"{group}.{conv.name}: {' '.join(conv.problem)}{epilogue}"
     yield from lines_for(target, workloads.conv_gradients())
+    yield from lines_for(target, workloads.attention_gradients())
     yield f"attention.full: {problems.ATTENTION.problem}"
     yield f"attention.causal: {problems.CAUSAL.problem}"
 

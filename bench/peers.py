@@ -19,6 +19,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import attention_gradient_peer
 import torch
 import torch_peer
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -36,6 +37,10 @@ class Row:
     bias_file: Path | None = None
     peers: dict[str, float | None] = field(default_factory=dict)
     """Microseconds, or None for a peer that failed."""
+    notes: dict[str, str] = field(default_factory=dict)
+    """How a peer's problem differs from CKC's, or why the peer is absent."""
+    absent: set[str] = field(default_factory=set)
+    """The peers that are known to be unable to do the problem, which is no failure."""
     results: list[dict[str, Any]] = field(default_factory=list)
 
     def best(self) -> dict[str, Any] | None:
@@ -52,6 +57,8 @@ def peers_of(problem: str) -> dict[str, AbstractContextManager[object]]:
         return {"cuBLAS": nullcontext()}
     if problem.startswith("conv"):
         return {"cuDNN, add, ReLU" if "--epilogue" in problem else "cuDNN": nullcontext()}
+    if problem.startswith("attention-bwd"):
+        return {peer: nullcontext() for peer in attention_gradient_peer.PEERS}
     # PyTorch's flash attention takes no bias.
     own = (
         {"PyTorch's efficient": sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION)}
@@ -61,14 +68,25 @@ def peers_of(problem: str) -> dict[str, AbstractContextManager[object]]:
     return own | {"cuDNN": sdpa_kernel(SDPBackend.CUDNN_ATTENTION)}
 
 
+def make_call(row: Row, peer: str, device: str) -> torch_peer.Call:
+    if not row.problem.startswith("attention-bwd"):
+        return torch_peer.make_call(row.problem, device, row.bias_file)
+    is_deterministic = row.name.endswith("_deterministic")
+    gradient = attention_gradient_peer.make(row.problem, peer, device, is_deterministic)
+    row.notes[peer] = ", ".join(gradient.notes)
+    return gradient.call
+
+
 def time_peers(row: Row, duration_ms: float, device: str) -> None:
     for peer, choice in peers_of(row.problem).items():
         row.peers[peer] = None
         try:
             torch.cuda.empty_cache()
             with choice:
-                call = torch_peer.make_call(row.problem, device, row.bias_file)
-                row.peers[peer] = torch_peer.microseconds(call, duration_ms)
+                row.peers[peer] = torch_peer.microseconds(make_call(row, peer, device), duration_ms)
+        except attention_gradient_peer.AbsentError as error:
+            row.notes[peer] = str(error)
+            row.absent.add(peer)
         except Exception as error:
             print(f"{peer} failed on {row.name}: {str(error)[:300]}", file=sys.stderr)
 
@@ -109,8 +127,9 @@ def _cells(row: Row, peer: str) -> list[str]:
         ours = [f"{best['measured_us']:.1f}", f"{best['tflops']:.0f}"]
     else:
         ours = [row.results[0]["verdict"] if row.results else "not run", ""]
-    theirs = _figure(row.peers[peer], 1)
-    return [row.name, *ours, peer, theirs, _figure(row.ratio(peer), 2)]
+    theirs = "absent" if peer in row.absent else _figure(row.peers[peer], 1)
+    label = f"{peer} ({row.notes[peer]})" if row.notes.get(peer) else peer
+    return [row.name, *ours, label, theirs, _figure(row.ratio(peer), 2)]
 
 
 def table(rows: list[Row]) -> Iterator[str]:
@@ -183,7 +202,8 @@ def main() -> int:
     for row in rows:
         if row.name == options.profile and (best := row.best()):
             print(check_timer(runner, f"{row.name}/{best['index']}"))
-    return 0 if not failures and all(row.ratio(peer) for row in rows for peer in row.peers) else 1
+    ratios = [row.ratio(peer) for row in rows for peer in row.peers.keys() - row.absent]
+    return 0 if not failures and all(ratios) else 1
 
 
 if __name__ == "__main__":

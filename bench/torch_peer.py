@@ -22,14 +22,20 @@ CYCLES_PER_MICROSECOND = 2000
 TYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32}
 
 
+def _clone(inputs: list[Any]) -> list[Any]:
+    return [each.clone() for each in inputs]
+
+
 @dataclass(frozen=True)
 class Call:
     inputs: list[Any]
     """In the order and with the axes of CKC's tensors."""
     run: Callable[..., Any]
+    copy: Callable[[list[Any]], list[Any]] = _clone
+    """Makes another set of inputs, for the launches to take in turn."""
 
 
-def _draw(flags: argparse.Namespace, *shape: int) -> Any:
+def draw(flags: argparse.Namespace, *shape: int) -> Any:
     """As ck-run does, since a GPU's clock depends on the data."""
 
     def bits() -> Any:
@@ -43,7 +49,7 @@ def _gemm(flags: argparse.Namespace) -> Call:
     batch = (flags.batch,) if flags.batch > 1 else ()
     sizes = {"m": flags.m, "n": flags.n, "k": flags.k}
     orders = (flags.layout or "mk_nk").split("_")
-    inputs = [_draw(flags, *batch, sizes[order[0]], sizes[order[1]]) for order in orders]
+    inputs = [draw(flags, *batch, sizes[order[0]], sizes[order[1]]) for order in orders]
     c = inputs[0].new_empty((*batch, flags.m, flags.n))
 
     def run(a: Any, b: Any) -> Any:
@@ -79,7 +85,7 @@ class _ConvTensors:
     def draw(self, name: str) -> Any:
         count, channels, *sizes = self.shapes[name]
         rest = (*sizes, channels) if self.is_last[name] else (channels, *sizes)
-        return _draw(self.flags, count, *rest)
+        return draw(self.flags, count, *rest)
 
     def for_torch(self, name: str, tensor: Any) -> Any:
         return tensor.permute(0, 3, 1, 2) if self.is_last[name] else tensor
@@ -93,7 +99,7 @@ def _conv(flags: argparse.Namespace) -> Call:
     tensors = _ConvTensors(flags)
     inputs = [tensors.draw("x"), tensors.draw("w")]
     if flags.epilogue:
-        inputs.append(_draw(flags, flags.k))
+        inputs.append(draw(flags, flags.k))
 
     def run(x: Any, w: Any, bias: Any = None) -> Any:
         x, w = tensors.for_torch("x", x), tensors.for_torch("w", w)
@@ -121,7 +127,7 @@ def _conv_gradient(flags: argparse.Namespace, inputs: str, result: str) -> Call:
 
 
 def _attention(flags: argparse.Namespace) -> Call:
-    inputs = [_draw(flags, flags.batch, flags.heads, flags.seq, flags.dim) for _ in "qkv"]
+    inputs = [draw(flags, flags.batch, flags.heads, flags.seq, flags.dim) for _ in "qkv"]
     if flags.bias and flags.mask:
         raise ValueError("the peer takes a bias or a causal mask, but not both")
     if flags.bias_file:
@@ -129,7 +135,7 @@ def _attention(flags: argparse.Namespace) -> Call:
     elif flags.bias:
         sizes = {"b": flags.batch, "h": flags.heads, "1": 1}
         leading = [sizes[letter] for letter in flags.bias_shape]
-        inputs.append(_draw(flags, *leading, flags.seq, flags.seq))
+        inputs.append(draw(flags, *leading, flags.seq, flags.seq))
 
     def run(q: Any, k: Any, v: Any, bias: Any = None) -> Any:
         return functional.scaled_dot_product_attention(q, k, v, bias, is_causal=bool(flags.mask))
@@ -138,17 +144,17 @@ def _attention(flags: argparse.Namespace) -> Call:
 
 
 def _layer_norm(flags: argparse.Namespace) -> Call:
-    inputs = [_draw(flags, flags.m, flags.n), _draw(flags, flags.n), _draw(flags, flags.n)]
+    inputs = [draw(flags, flags.m, flags.n), draw(flags, flags.n), draw(flags, flags.n)]
     return Call(inputs, lambda x, gamma, beta: functional.layer_norm(x, [flags.n], gamma, beta))
 
 
 def _rms_norm(flags: argparse.Namespace) -> Call:
-    inputs = [_draw(flags, flags.m, flags.n), _draw(flags, flags.n)]
+    inputs = [draw(flags, flags.m, flags.n), draw(flags, flags.n)]
     return Call(inputs, lambda x, gamma: functional.rms_norm(x, [flags.n], gamma, eps=1e-5))
 
 
 def _softmax(flags: argparse.Namespace) -> Call:
-    return Call([_draw(flags, flags.m, flags.n)], lambda x: x.softmax(-1))
+    return Call([draw(flags, flags.m, flags.n)], lambda x: x.softmax(-1))
 
 
 OPERATORS: dict[str, Callable[[argparse.Namespace], Call]] = {
@@ -161,6 +167,19 @@ OPERATORS: dict[str, Callable[[argparse.Namespace], Call]] = {
     "rms-norm": _rms_norm,
     "softmax": _softmax,
 }
+
+
+def parse_flags(
+    parser: argparse.ArgumentParser, words: list[str], given: argparse.Namespace
+) -> argparse.Namespace:
+    """Add the flags to `given`. Raise ValueError for any that the parser does not take."""
+    try:
+        flags, others = parser.parse_known_args(words, given)
+    except argparse.ArgumentError as error:
+        raise ValueError(error) from None
+    if others:
+        raise ValueError(f"the peer does not take {' '.join(others)}")
+    return flags
 
 
 def make_call(problem: str, device: str, bias_file: Path | None = None) -> Call:
@@ -191,13 +210,7 @@ def make_call(problem: str, device: str, bias_file: Path | None = None) -> Call:
     if operator.startswith("conv"):
         parser.add_argument("--out-layout")
         parser.add_argument("--filter-layout")
-    given = argparse.Namespace(device=device, bias_file=bias_file)
-    try:
-        flags, others = parser.parse_known_args(words, given)
-    except argparse.ArgumentError as error:
-        raise ValueError(error) from None
-    if others:
-        raise ValueError(f"the peer does not take {' '.join(others)}")
+    flags = parse_flags(parser, words, argparse.Namespace(device=device, bias_file=bias_file))
     allows_tf32 = flags.precision == "tf32"
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allows_tf32
     return OPERATORS[operator](flags)
@@ -235,7 +248,7 @@ def microseconds(call: Call, duration_ms: float) -> float:
     repeats = int(min(max(1e3 * duration_ms / once, LEAST_REPEATS), MOST_REPEATS))
     count = min(ROTATING_BYTES // sum(each.nbytes for each in call.inputs), repeats)
     time.sleep(duration_ms / 1e3)
-    copies = [call.inputs] + [[each.clone() for each in call.inputs] for _ in range(count - 1)]
+    copies = [call.inputs] + [call.copy(call.inputs) for _ in range(count - 1)]
     cache_bytes = torch.cuda.get_device_properties(0).L2_cache_size
     ballast = torch.empty(cache_bytes, dtype=torch.float32, device=call.inputs[0].device)
     for _ in range(1 + repeats // 4):

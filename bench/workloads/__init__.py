@@ -112,11 +112,25 @@ def load(*operators: str) -> list[Workload]:
     return [OPERATORS[each](row) for each in operators or OPERATORS for row in rows(each)]
 
 
+def _listed(name: str) -> list[Workload]:
+    """Read a .problems file, in whose lines any --init follows the problem's flags."""
+    found = []
+    for line in Path(__file__).with_name(f"{name}.problems").read_text("utf-8").splitlines():
+        if not line.startswith("#"):
+            label, _, words = line.partition(": ")
+            problem, init, rest = words.partition(" --init ")
+            found.append(Workload(label, problem.split(), tuple((init + rest).split())))
+    return found
+
+
 def conv_gradients() -> list[Workload]:
     """Return the gradients of convolutions, which `load` leaves out."""
-    lines = Path(__file__).with_name("conv_gradients.problems").read_text("utf-8").splitlines()
-    pairs = [line.split(": ") for line in lines if not line.startswith("#")]
-    return [Workload(name, problem.split()) for name, problem in pairs]
+    return _listed("conv_gradients")
+
+
+def attention_gradients() -> list[Workload]:
+    """Return the gradients of attention, which `load` leaves out."""
+    return _listed("attention_gradients")
 
 
 def problem_list(*operators: str) -> str:

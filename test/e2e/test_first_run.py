@@ -206,7 +206,7 @@ def test_pytorch_has_every_timed_case(monkeypatch):
     torch = pytest.importorskip("torch")
     import torch_peer
 
-    monkeypatch.setattr(torch_peer, "_draw", lambda _, *shape: torch.empty(shape, device="meta"))
+    monkeypatch.setattr(torch_peer, "draw", lambda _, *shape: torch.empty(shape, device="meta"))
     for case in cases.SPEED.values():
         torch_peer.make_call(case.line, "meta")
 

@@ -69,7 +69,7 @@ def test_cudnn_takes_every_gradient_in_the_bundle(tmp_path, monkeypatch):
     subprocess.check_output([sys.executable, bundles.__file__, *flags])
     problems = peers.list_problems([str(tmp_path / "ck-bench"), str(tmp_path / "peers.bundle")])
     assert list(problems) == [each.name for each in workloads.conv_gradients()]
-    monkeypatch.setattr(torch_peer, "_draw", lambda _, *shape: torch.empty(shape, device="meta"))
+    monkeypatch.setattr(torch_peer, "draw", lambda _, *shape: torch.empty(shape, device="meta"))
     for problem in problems.values():
         assert list(peers.peers_of(problem)) == ["cuDNN"]
         call = torch_peer.make_call(problem, "meta")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from comparison import markdown
 from comparison.kernels import ToolError
-from cycles import conv_gradients, validation
+from cycles import attention_gradients, conv_gradients, validation
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "cycles-validation.md"
 # The page that holds each table.
@@ -17,6 +17,8 @@ TABLES = {
     "validation": PAGE,
     "pipe-use": PAGE,
     "conv-gradients": PAGE.with_name("performance.md"),
+    "attention-gradients": PAGE.with_name("performance.md"),
+    "attention-gradient-peers": PAGE,
 }
 
 
@@ -25,6 +27,10 @@ def produce(name: str, peers: Path | None, folder: Path) -> str:
         return validation.report(peers)
     if name == "conv-gradients":
         return conv_gradients.report()
+    if name == "attention-gradients":
+        return attention_gradients.report()
+    if name == "attention-gradient-peers":
+        return attention_gradients.report_beside_aiter(peers)
     # Only this table needs Triton.
     from cycles import pipe_use
 

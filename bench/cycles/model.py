@@ -25,13 +25,17 @@ def run(args: list[str]) -> Figures:
     return Figures(cycles["matrix_pipe_use"], cycles["cycles_per_iteration"])
 
 
-def run_peer(peers: Path | None, name: str) -> Figures | None:
-    """Model the kernel in the subfolder `name` of `peers`. Return None if there is none."""
-    if peers is None or not (peers / name).is_dir():
-        return None
-    folder = peers / name
+def peer_args(folder: Path) -> list[str]:
+    """Return the arguments of ck-run that launch the kernel in a subfolder of peers."""
     try:
         rest = shlex.split((folder / "args").read_text("utf-8"))
     except ValueError as error:
         raise kernels.ToolError(f"{folder / 'args'} is not a command line: {error}") from error
-    return run([str(folder / "kernel.hsaco"), "--manifest", str(folder / "manifest.json"), *rest])
+    return [str(folder / "kernel.hsaco"), "--manifest", str(folder / "manifest.json"), *rest]
+
+
+def run_peer(peers: Path | None, name: str) -> Figures | None:
+    """Model the kernel in the subfolder `name` of `peers`. Return None if there is none."""
+    if peers is None or not (peers / name).is_dir():
+        return None
+    return run(peer_args(peers / name))

@@ -362,6 +362,10 @@ private:
                (isSoftmax ? kPerRow : 0) *
                    (first.m / schedule.wavesM / instruction.size));
       work.vectorCycles += work.chainedCycles;
+      // With no reduction to wait for, each part of the work can lie beside the
+      // dots that do not need it.
+      constexpr double kShareInLine = 0.4;
+      work.chainedCycles *= isSoftmax ? 1 : kShareInLine;
       work.lineBytes += real(inputBytes * target.waveSize);
     }
     double between = real(elements * kernel.between.operationsPerElement +

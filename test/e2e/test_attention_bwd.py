@@ -105,6 +105,25 @@ def test_rows_that_no_query_sees_get_zeros(compute):
     assert not compute(line, "dk")[0, 0, :88].any()
 
 
+@pytest.mark.parametrize(("mask", "blind"), [("b", slice(0, 30)), ("t:4,0", slice(24, 50))])
+@pytest.mark.parametrize("dyn", ["", "--dyn seq,kv_seq"])
+def test_queries_that_see_no_key_may_hold_anything(compute, draw, mask, blind, dyn):
+    line = f"attention-bwd --seq 50 --kv-seq 20 --dim 16 --mask {mask} {dyn}"
+    q, do = draw(1, 1, 50, 16), draw(1, 1, 50, 16)
+    expected = compute(line, "dq dk dv", q=q, do=do)
+    q[0, 0, blind] = do[0, 0, blind] = np.nan
+    for found, clean in zip(compute(line, "dq dk dv", q=q, do=do), expected, strict=True):
+        assert_array_equal(found, clean)
+
+
+def test_packed_rows_get_zeros_where_there_is_no_entry(tmp_path):
+    text = call("ck-compile", "attention-bwd --seq 2,2 --dim 16 --target gfx942 --emit ck -o -").stdout
+    assert text.count("sizes [3]") == 2
+    text = text.replace("sizes [3]", "sizes [1]").replace("<3xi32>", "<1xi32>")
+    (tmp_path / "none.mlir").write_text(text)
+    verify(f"{tmp_path / 'none.mlir'} --init q_start=zeros --init kv_start=zeros")
+
+
 def test_rows_outside_all_entries_get_zeros(compute):
     starts = np.array([2, 9, 17], np.int32)
     line = "attention-bwd --seq 10,10 --dim 16"

@@ -22,11 +22,22 @@ BODIES = {
     # The logarithm is NaN wherever it is not selected.
     "select": "%l = math.log %x : f32\n%is = arith.cmpf ogt, %x, %b : f32\n"
     "%y = arith.select %is, %l, %x : f32",
+    "maxnumf_of_nan": "%l = math.log %x : f32\n%y = arith.maxnumf %x, %l : f32",
+    # Slopes, or values on the way, are infinite.
+    "sqrt_of_relu": "%r = arith.maximumf %x, %zero : f32\n%y = math.sqrt %r : f32",
+    "powf_of_relu": "%r = arith.maximumf %x, %zero : f32\n%y = math.powf %r, %b : f32",
+    "steep_sigmoid": "%c = arith.constant -400.0 : f32\n%m = arith.mulf %x, %c : f32\n"
+    "%e = math.exp %m : f32\n%d = arith.addf %e, %two : f32\n%y = arith.divf %b, %d : f32",
+    "truncf": "%h = arith.truncf %x : f32 to bf16\n%y = arith.extf %h : bf16 to f32",
 }
 #: Remainders and signs jump, so differences say nothing near there. Their data keeps away.
 DATA = {
     "remf": "--init q=uniform:0,0.1 --init k=uniform:0,0.1 --init bias=uniform:0.55,0.6",
     "copysign": "--init q=uniform:0.2,1 --init k=uniform:-1,-0.2",
+    **dict.fromkeys(
+        ["sqrt_of_relu", "powf_of_relu", "steep_sigmoid"],
+        "--init q=uniform:0.5,1 --init k=uniform:-1,-0.5",
+    ),
     "floor": "--init q=uniform:0.2,1 --init k=uniform:0.2,1",
 }
 
@@ -47,6 +58,7 @@ tile.func @gradient({", ".join(f"%{name}: !tile.ptr<f32>" for name in views)}) {
   {" ".join(lines)}
   %scale = arith.constant 0.2 : f32
   %two = arith.constant 2.0 : f32
+  %zero = arith.constant 0.0 : f32
   ck.attention_bwd %q_, %k_, %v_, %o_, %lse_, %do_ into %dq_, %dk_, %dv_ scale %scale
       score_gradients(%dbias_ : {types("dbias")})
       : {types("q k v o lse do")} into {types("dq dk dv")}

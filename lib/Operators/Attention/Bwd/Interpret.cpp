@@ -4,6 +4,8 @@
 
 #include "Reference.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
 using namespace mlir;
 using namespace ckc::interpreter;
 
@@ -13,18 +15,22 @@ namespace ckc {
 /// It comes from differences, so that it owes nothing to the compiler's rules.
 /// The interval spans the slopes on either side, and so takes in any kink.
 static reference::GradientSpec::Derivative
-estimateDerivative(const AttentionInterpreter &host, unsigned argument) {
-  return [&host, argument](const reference::ScoreRun &run,
-                           std::span<const float> scores,
-                           std::span<Expected> slopes) {
-    constexpr double kStep = 0x1p-8;
+estimateDerivative(const AttentionInterpreter &host, Region &fusion,
+                   unsigned argument) {
+  // Rounding to 16 bits makes stairs, whose slope counts as 1. A step must span
+  // many of them.
+  bool rounds = !fusion.getOps<arith::TruncFOp>().empty();
+  return [&host, argument, rounds](const reference::ScoreRun &run,
+                                   std::span<const float> scores,
+                                   std::span<Expected> slopes) {
+    double share = rounds ? 0x1p-4 : 0x1p-8, stair = rounds ? 0x1p-8 : 0;
     std::vector<double> steps(scores.size());
     auto moved = [&](double direction) {
       return host.modify(run, scores, [&](unsigned number, Numbers &values) {
         if (number != argument)
           return;
         for (auto [value, step] : llvm::zip_equal(values, steps)) {
-          step = kStep * std::max(std::abs(value.value), 1.0);
+          step = share * std::max(std::abs(value.value), 1.0);
           value = Expected::exactly(value.value + direction * step);
         }
       });
@@ -34,9 +40,11 @@ estimateDerivative(const AttentionInterpreter &host, unsigned argument) {
          llvm::zip_equal(slopes, steps, below, here, above)) {
       double central = (high.value - low.value) / (2 * step);
       double bend = std::abs(high.value - 2 * middle.value + low.value);
-      slope = Expected::around(central, (bend + radius(low) + radius(high)) /
-                                                (2 * step) +
-                                            step * step * std::abs(central));
+      double noise = radius(low) + radius(high) +
+                     stair * (std::abs(low.value) + std::abs(high.value));
+      double slack = step * step + stair / share;
+      slope = Expected::around(central, (bend + noise) / (2 * step) +
+                                            slack * std::abs(central));
     }
   };
 }
@@ -60,15 +68,15 @@ void ck::AttentionBwdOp::interpret(const Frame &frame) {
   spec.forward.o = host.input(getO());
   spec.forward.lse = host.input(getLse());
   if (!getScore().empty())
-    spec.slope = estimateDerivative(host, 0);
+    spec.slope = estimateDerivative(host, getScore(), 0);
   for (auto [number, gradient] : llvm::enumerate(getScoreGradients())) {
     tile::Dims shape = {host.entries, q[1], q[2], host.sizes(getK())[2]};
     for (auto [needed, size] :
          llvm::zip(shape, cast<tile::ViewType>(gradient.getType()).getShape()))
       needed = size == 1 ? 1 : needed;
     host.check("a gradient of score", gradient, shape);
-    spec.inputs.push_back(
-        {host.output(gradient), estimateDerivative(host, 1 + number)});
+    spec.inputs.push_back({host.output(gradient),
+                           estimateDerivative(host, getScore(), 1 + number)});
   }
   host.run(spec.forward, [&] { return reference::attentionGradient(spec); });
 }

@@ -108,14 +108,15 @@ Window Entry::window(bool isFromKeys) const {
   return {negate(right), negate(left), queries.length};
 }
 
-std::pair<Value, Value> Entry::trimToSeen(Value rows) const {
-  Value left = windowEdge(0), right = windowEdge(1), first = b.index(0);
-  if (left && op.bottomRight) {
-    first = b.min(b.max(left, first), keys.length);
-    rows = b.slice(rows, 0, first, b.max(b.sub(keys.length, first), 0));
-  } else if (right && !op.bottomRight) {
-    rows = b.slice(rows, 0, first,
-                   b.min(b.add(queries.length, right), keys.length));
+std::pair<Value, Value> Entry::trimToSeen(Value rows, bool areQueries) const {
+  Window seen = window(/*isFromKeys=*/areQueries);
+  Value first = b.index(0), others = (areQueries ? keys : queries).length;
+  if (seen.low && op.bottomRight) {
+    first = b.min(b.max(seen.low, first), seen.length);
+    rows = b.slice(rows, 0, first, b.max(b.sub(seen.length, first), 0));
+  } else if (seen.high && !op.bottomRight) {
+    rows =
+        b.slice(rows, 0, first, b.min(b.add(others, seen.high), seen.length));
   }
   return {rows, first};
 }

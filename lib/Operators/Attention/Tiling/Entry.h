@@ -79,10 +79,11 @@ public:
   Value keyRowsOf(Value view, Value kvHead) const;
   Value kvHeadOf(Value head) const;
 
-  /// Cuts `[keys, D]` down to the rows that some query sees. The others may
-  /// hold anything, and a factor of zero would not cancel a NaN. Returns the
-  /// view, and the key of its first row.
-  std::pair<Value, Value> trimToSeen(Value rows) const;
+  /// Cuts the entry's keys down to those that some query sees, or its queries
+  /// to those that see some key. The others may hold anything, and a factor of
+  /// zero would not cancel a NaN. Returns the view, and the position of its
+  /// first row.
+  std::pair<Value, Value> trimToSeen(Value rows, bool areQueries = false) const;
 
   /// The keys of each query, or the queries of each key.
   Window window(bool isFromKeys = false) const;

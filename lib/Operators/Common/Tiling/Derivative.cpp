@@ -2,7 +2,9 @@
 //
 // This is forward-mode differentiation: each value that depends on the argument
 // gets a *tangent*, which is its derivative. Unlike the reverse mode, that
-// keeps a NaN in the branch that a `select` rejects out of the result.
+// keeps a NaN in the branch that a `select` rejects out of the result. A
+// tangent of zero stays zero, even through an infinite slope, as in
+// `sqrt(max(x, 0))`.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,6 +15,7 @@
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/TypeSwitch.h"
 
+#include <limits>
 #include <numbers>
 
 using namespace mlir;
@@ -77,6 +80,23 @@ private:
     return b.where(arith::CmpFOp::create(b, how, x, y), then, otherwise);
   }
 
+  /// `result`, a multiple of `tangent`, but zero wherever that is zero.
+  Value chain(Value tangent, Value result) {
+    if (!tangent || matchPattern(tangent, m_Constant()))
+      return tangent && matchPattern(tangent, m_AnyZeroFloat()) ? tangent
+                                                                : result;
+    return choose(arith::CmpFPredicate::OEQ, tangent, b.f32(0), tangent,
+                  result);
+  }
+
+  /// An exponential may overflow where the whole does not, as in a sigmoid. A
+  /// finite tangent lets the factor of zero that follows cancel it.
+  Value keepFinite(Value tangent) {
+    constexpr double kMost = std::numeric_limits<float>::max();
+    return b.map<arith::MinimumFOp>(
+        b.map<arith::MaximumFOp>(tangent, b.f32(-kMost)), b.f32(kMost));
+  }
+
   Value sign(Value x) {
     return choose(arith::CmpFPredicate::OEQ, x, b.f32(0), x,
                   b.map<math::CopySignOp>(b.f32(1), x));
@@ -124,7 +144,14 @@ private:
             .Case([&](math::ErfOp) { return bell(2 * inv_sqrtpi); })
             .Case([&](math::ErfcOp) { return bell(-2 * inv_sqrtpi); })
             .Default(Value());
-    return slope ? mul(tangent, slope) : slope;
+    if (!slope)
+      return {};
+    Value result = mul(tangent, slope);
+    if (!matchPattern(slope, m_Constant()))
+      result = chain(tangent, result);
+    return isa<math::ExpOp, math::Exp2Op, math::ExpM1Op>(op)
+               ? keepFinite(result)
+               : result;
   }
 
   Value ofOthers(Operation *op) {
@@ -137,10 +164,6 @@ private:
     Value first = op->getOperand(0), second = op->getOperand(1);
     Value x = wide(first), y = wide(second), z = wide(op->getResult(0));
     Value dx = tangents.lookup(first), dy = tangents.lookup(second);
-    auto pick = [&](arith::CmpFPredicate how) {
-      Value then = tangentOf(first);
-      return choose(how, x, y, then, tangentOf(second));
-    };
     auto ofProduct = [&] {
       Value left = mul(dx, y);
       return add(left, mul(dy, x));
@@ -152,17 +175,22 @@ private:
         .Case([&](math::FmaOp fma) {
           return add(ofProduct(), tangents.lookup(fma.getC()));
         })
-        .Case(
-            [&](arith::DivFOp) { return div(add(dx, negate(mul(dy, z))), y); })
+        .Case([&](arith::DivFOp) {
+          Value top = add(dx, negate(chain(dy, mul(dy, z))));
+          return matchPattern(y, m_Constant()) ? div(top, y)
+                                               : chain(top, div(top, y));
+        })
         .Case([&](arith::RemFOp) {
           return add(dx, negate(mul(dy, b.map<math::TruncOp>(div(x, y)))));
         })
-        .Case<arith::MaximumFOp, arith::MaxNumFOp>(
-            [&](auto) { return pick(OGT); })
-        .Case<arith::MinimumFOp, arith::MinNumFOp>(
-            [&](auto) { return pick(OLT); })
+        .Case<arith::MaximumFOp, arith::MaxNumFOp, arith::MinimumFOp,
+              arith::MinNumFOp>([&](auto) {
+          Value then = tangentOf(second);
+          return choose(OEQ, z, y, then, tangentOf(first));
+        })
         .Case([&](math::ClampFOp clamp) {
-          Value inside = pick(OGE), high = wide(clamp.getMax());
+          Value then = tangentOf(first), high = wide(clamp.getMax());
+          Value inside = choose(OGE, x, y, then, tangentOf(second));
           return choose(OGT, x, high, tangentOf(clamp.getMax()), inside);
         })
         .Case([&](math::CopySignOp) {
@@ -177,10 +205,10 @@ private:
         .Case([&](math::PowFOp) {
           Value zero = b.f32(0);
           Value alongBase = mul(b.map<math::PowFOp>(x, add(y, -1)), y);
-          alongBase = mul(dx, choose(OEQ, y, zero, zero, alongBase));
+          alongBase = chain(dx, mul(dx, choose(OEQ, y, zero, zero, alongBase)));
           Value alongExponent = mul(b.map<math::LogOp>(x), z);
-          return add(alongBase,
-                     mul(dy, choose(OEQ, x, zero, zero, alongExponent)));
+          alongExponent = mul(dy, choose(OEQ, x, zero, zero, alongExponent));
+          return add(alongBase, chain(dy, alongExponent));
         })
         .Default(Value());
   }

@@ -28,7 +28,8 @@ Swap getWantedSwap(const MatrixAccess &a, const MatrixAccess &b,
                    const MatrixAccess &c) {
   if (a.alongDepth && b.allowsAsyncCopyAsLeft() && !b.allowsAsyncCopy())
     return Swap::ForOperands;
-  return !c.alongDepth && c.width > 1 && a.allowsAsyncCopy() &&
+  bool sumsOverRows = !a.alongDepth && !b.alongDepth;
+  return sumsOverRows && !c.alongDepth && c.width > 1 && a.allowsAsyncCopy() &&
                  b.allowsAsyncCopy()
              ? Swap::ForResult
              : Swap::None;

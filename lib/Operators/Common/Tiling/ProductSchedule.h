@@ -79,7 +79,8 @@ enum class Swap : uint8_t {
   /// It needs a right operand of `f32` to lie along K, but not a left one.
   ForOperands,
   /// Its lanes hold pairs of neighbouring columns, and TMA stores only rows,
-  /// but the result is contiguous along M.
+  /// but the result is contiguous along M. Only a product that sums over the
+  /// rows of both operands, as a weight gradient does, is turned for that.
   ForResult
 };
 

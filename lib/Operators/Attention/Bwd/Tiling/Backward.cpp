@@ -119,12 +119,12 @@ void Backward::launchTerms() {
 
 Side Side::ofQueries(const Backward &whole, const Entry &entry, Value head,
                      Value first, int64_t count) {
-  return {whole,
-          first,
-          first,
-          count,
-          {entry.rowsOf(whole.op.getQ(), head),
-           entry.rowsOf(whole.op.getDout(), head)}};
+  auto trim = [&](Value view) {
+    return entry.trimToSeen(entry.rowsOf(view, head), /*areQueries=*/true);
+  };
+  auto [q, start] = trim(whole.op.getQ());
+  Value dout = trim(whole.op.getDout()).first;
+  return {whole, first, whole.b.sub(first, start), count, {q, dout}};
 }
 
 Side Side::ofKeys(const Backward &whole, const Entry &entry, Value kvHead,

@@ -44,7 +44,8 @@ public:
   const Batch batch;
   Value mostKeys;
   /// Probabilities are kept multiplied by 2 to this power, and their gradients
-  /// divided by it. That keeps f16 ones away from denormals.
+  /// divided by it, so that dS is as it was. That keeps small probabilities
+  /// away from f16's denormals.
   const double lift;
 
 private:

@@ -65,7 +65,11 @@ static void launchPadding(const Backward &whole) {
   TileBuilder &b = whole.b;
   ck::AttentionBwdOp op = whole.op;
   OpBuilder::InsertionGuard guard(b);
-  ValueRange point = b.launch({whole.batch.heads, whole.batch.entries}, {});
+  // Packed rows are there even if no entry is.
+  bool isPacked = op.getKeyStarts() || !op.getKeyLengths();
+  Value entries = whole.batch.entries;
+  ValueRange point =
+      b.launch({whole.batch.heads, isPacked ? b.max(entries, 1) : entries}, {});
   Entry entry(whole.batch, point[1]);
   Value zero = b.index(0), next = b.add(entry.number, 1);
   auto zeroAround = [&](Value view, Value head, Value starts, Span span) {

@@ -2,18 +2,20 @@
 
 `ckc.tile` is the language of kernels and fusions, `ckc.pictures` draws layouts, and
 `ckc.torch`, which needs PyTorch, registers operators and a `torch.compile` back end.
+`ckc.flash_attn` and `ckc.transformers` give attention the interfaces of those packages.
 """
 
 from ckc import _branches as _branches
 from ckc import pictures, tile
 from ckc._arrays import ScalarSpec, Table, TensorSpec
+from ckc._attention import attention, attention_backward
 from ckc._compile import compile
 from ckc._compiled import CompiledKernel
 from ckc._devices import Device, device
 from ckc._errors import ArgumentTypeError, DeviceError, Error, InputError, KernelFault
 from ckc._kernel import KernelFunction, kernel
 from ckc._native import version as __version__
-from ckc._operators import attention, conv, conv_transpose, gemm
+from ckc._operators import conv, conv_transpose, gemm
 from ckc._rows import (
     avg_pool,
     batch_norm,
@@ -42,6 +44,7 @@ __all__ = [
     "Tuned",
     "__version__",
     "attention",
+    "attention_backward",
     "avg_pool",
     "batch_norm",
     "compile",

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ckc import _native, _operators, _rows
+from ckc import _attention, _native, _operators, _rows
 from ckc._compiled import CompiledKernel, Schedule, Unit, spell_schedule
 from ckc._devices import choose
 from ckc._errors import ArgumentTypeError, InputError
@@ -51,7 +51,7 @@ def compile(
     if isinstance(source, KernelFunction):
         traced = source._trace(*source._sort(args, kwargs))
         return CompiledKernel(source._build(traced, text), target)
-    if source not in _operators.OPERATORS + _rows.OPERATORS:
+    if source not in _operators.OPERATORS + _attention.OPERATORS + _rows.OPERATORS:
         raise ArgumentTypeError(
             f"cannot compile a {type(source).__name__}; pass a problem, IR, an operator of ckc, "
             "or a function marked @ckc.kernel"

@@ -14,8 +14,9 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from ckc import _first_spelling, tile
+from ckc._attention_operands import score_extents
 from ckc._errors import ArgumentTypeError, InputError
-from ckc._operands import Arguments, score_extents
+from ckc._operands import Arguments
 from ckc._trace import Declaration, Fusion, Op, Parameter, Trace, current, emit
 from ckc._types import as_stored, is_float, resolve
 from ckc._values import FUNCTIONS, INT_MAX, INT_MIN, Operand, Value, apply, convert, spell, unify
@@ -59,6 +60,21 @@ class Steps(NamedTuple):
                 result = function(*(values[x] if isinstance(x, str) else x for x in operands))
             values[f"s{index}"] = result
         return result
+
+
+class TracedOnce:
+    """A `score_mod` whose gradient must see the variables that it reads as the forward call did."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._fusions: dict[tuple[object, ...], Fusion | None] = {}
+
+    def fusion(self, arguments: Arguments) -> Fusion | None:
+        # A fusion holds its tables' layouts, which a hook on saved tensors may change.
+        key = _first_spelling.is_in_use.get(), *map(arguments.array, arguments.tables)
+        if key not in self._fusions:
+            self._fusions[key] = score(arguments, self._function)
+        return self._fusions[key]
 
 
 def _read(table: Any, *indices: Any) -> Any:
@@ -139,7 +155,7 @@ def _trace(
     return fusion
 
 
-def _parameter_names(function: Callable[..., Any]) -> Sequence[str]:
+def parameter_names(function: Callable[..., Any]) -> Sequence[str]:
     """The names of a function's parameters, in order. `**` stands for any name."""
     if type(function) is FunctionType and not function.__dict__:
         # This runs at every call, and is many times quicker than `inspect.signature`.
@@ -154,7 +170,7 @@ def _parameter_names(function: Callable[..., Any]) -> Sequence[str]:
     return ["**" if each.kind is each.VAR_KEYWORD else each.name for each in parameters]
 
 
-def _check_all_used(named: Mapping[str, Value], function: str, wanted: Sequence[str]) -> None:
+def check_all_used(named: Mapping[str, Value], function: str, wanted: Sequence[str]) -> None:
     if named and "**" not in wanted and (unused := named.keys() - set(wanted)):
         raise ArgumentTypeError(
             f"'{min(unused)}' is neither an option nor a parameter of {function}"
@@ -175,10 +191,10 @@ def epilogue(arguments: Arguments, function: Any) -> Fusion | None:
         raise InputError(f"the epilogue is {function!r}, but must be a function or one of {known}")
 
     def body(acc: Value, named: dict[str, Any]) -> Any:
-        wanted = _parameter_names(function)[1:] if named and function is not None else []
+        wanted = parameter_names(function)[1:] if named and function is not None else []
         if "bias" in named and "bias" not in wanted:
             acc = acc + named.pop("bias")
-        _check_all_used(named, "the epilogue", wanted)
+        check_all_used(named, "the epilogue", wanted)
         result = acc if function is None else current().run_user_code(function, acc, **named)
         is_integer = not stores_floats and isinstance(result, Value) and result._whole
         return convert(result, "i32") if is_integer else result
@@ -188,7 +204,9 @@ def epilogue(arguments: Arguments, function: Any) -> Fusion | None:
 
 def score(arguments: Arguments, function: Any) -> Fusion | None:
     """Traces attention's `score_mod` and `attn_mask`."""
-    extents = score_extents(*map(arguments.array, "qkv"))
+    extents = score_extents(arguments)
+    if type(function) is TracedOnce:
+        return function.fusion(arguments)
     if function is None and not (arguments.fused or arguments.numbers or arguments.tables):
         return None
     if function is not None and not callable(function):
@@ -200,8 +218,8 @@ def score(arguments: Arguments, function: Any) -> Fusion | None:
 
     def body(score: Value, named: dict[str, Any]) -> Any:
         mask = named.pop("attn_mask", None)
-        wanted = _parameter_names(function)[5:] if named and function is not None else []
-        _check_all_used(named, "score_mod", wanted)
+        wanted = parameter_names(function)[5:] if named and function is not None else []
+        check_all_used(named, "score_mod", wanted)
         if function is not None:
             at = [coordinate(*each) for each in enumerate(extents)]
             score = convert(current().run_user_code(function, score, *at, **named), "f32")

@@ -6,7 +6,6 @@ The operator's own description, in lib/Operators, builds the op.
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 import numbers
@@ -20,7 +19,6 @@ from ckc._problems import Flags, tensors_of
 from ckc._symbolic import Symbolic, typical
 from ckc._trace import Fusion, Handle, OperatorCall, Parameter, current, emit
 from ckc._types import is_float, is_float8, resolve
-from ckc._values import constant
 from ckc._views import View, view_of
 
 #: For each axis of a view, the axes of the array that it runs over.
@@ -39,11 +37,13 @@ class Arguments(NamedTuple):
     is_ahead_of_time: bool
     #: The names of the arrays that a fusion indexes for itself.
     tables: Sequence[str] = ()
+    #: The names of the operator's further arrays, such as attention's sinks.
+    others: Sequence[str] = ()
 
     @property
     def fused(self) -> dict[str, Layout]:
         """The arrays of which a fusion gets one element."""
-        others = "out", *self.operands, *self.tables
+        others = "out", *self.operands, *self.tables, *self.others
         return {name: x for name, x in self.layouts.items() if name not in others}
 
     def array(self, name: str) -> Layout:
@@ -69,7 +69,7 @@ class Arguments(NamedTuple):
         dtype = resolve(self.out_dtype or ("i32" if product == "i8" else product), "out_dtype")
         is_given = "out" in self.layouts or "out" in self.numbers
         out = self.array("out") if is_given else Layout.packed(dtype, shape, order)
-        if out.shape != shape and not _require_equal(out.shape, shape):
+        if out.shape != shape and not require_equal(out.shape, shape):
             raise InputError(f"'out' has shape {out.shape}, but the result has {shape}")
         if out.dtype == "bool" or (self.out_dtype and dtype != out.dtype):
             raise ArgumentTypeError(f"the result cannot be {out.dtype}; check out and out_dtype")
@@ -95,7 +95,7 @@ class Arguments(NamedTuple):
         return view_of(array, sizes, strides)
 
 
-def _require_equal(given: Shape, computed: Shape) -> bool:
+def require_equal(given: Shape, computed: Shape) -> bool:
     """Leaves it to the launcher to compare symbolic sizes. False if the shapes cannot agree."""
     if [*map(typical, given)] != [*map(typical, computed)]:
         return False
@@ -112,7 +112,7 @@ def _require_equal(given: Shape, computed: Shape) -> bool:
     return True
 
 
-def _broadcast(what: str, *shapes: Shape) -> Shape:
+def broadcast_shapes(what: str, *shapes: Shape) -> Shape:
     axes = [{*sizes} - {1} for sizes in itertools.zip_longest(*map(reversed, shapes), fillvalue=1)]
     if any(len(sizes) > 1 for sizes in axes):
         raise InputError(f"{what} {' and '.join(map(str, shapes))} do not broadcast")
@@ -123,7 +123,7 @@ def gemm(arguments: Arguments, fusion: Fusion | None) -> OperatorCall:
     a, b = arguments.array("a"), arguments.array("b")
     if not a.shape or not b.shape or a.shape[-1] != b.shape[-2:][0]:
         raise InputError(f"cannot multiply shapes {a.shape} and {b.shape}: the inner sizes differ")
-    batch = _broadcast("the batch shapes", a.shape[:-2], b.shape[:-2])
+    batch = broadcast_shapes("the batch shapes", a.shape[:-2], b.shape[:-2])
     rows, columns, depth = a.shape[-2:-1], b.shape[1:][-1:], a.shape[-1]
     result = arguments.output(batch + rows + columns)
 
@@ -314,83 +314,3 @@ def conv_gradient(
     role, operands = {x: ("x", (y, w)), w: ("w", (x, y)), y: ("y", (x, w))}["out"]
     operator = "conv" if role == "y" else _native.gradient_operator("conv", role)
     return convolve(arguments._replace(operands=operands, layouts=layouts), fusion, operator, flags)
-
-
-def _heads(q: Layout, k: Layout, v: Layout, enable_gqa: bool) -> tuple[Layout, Layout, Layout]:
-    """Broadcasts q, k and v to one batch shape, with an axis for heads."""
-    shapes = f"q, k and v have shapes {q.shape}, {k.shape} and {v.shape}"
-    if min(len(x.shape) for x in (q, k, v)) < 2 or k.shape[-2:] != (v.shape[-2], q.shape[-1]):
-        raise InputError(f"{shapes}, but must be (..., L, E), (..., S, E) and (..., S, Ev)")
-    q, k, v = (x if len(x.shape) > 2 else x.unsqueeze(0) for x in (q, k, v))
-    batch = _broadcast("the batch shapes", *(x.shape[:-3] for x in (q, k, v)))
-    (key_heads,) = _broadcast("the heads of k and v", k.shape[-3:-2], v.shape[-3:-2])
-    heads = key_heads if q.shape[-3] == 1 else q.shape[-3]
-    if key_heads not in (1, heads) and not (enable_gqa and key_heads and heads % key_heads == 0):
-        raise InputError(
-            f"{shapes}: the {key_heads} key heads must equal the {heads} query heads, "
-            "or divide them with enable_gqa=True"
-        )
-    return (
-        q.broadcast_to((*batch, heads, *q.shape[-2:]), "q"),
-        k.broadcast_to((*batch, key_heads, *k.shape[-2:]), "k"),
-        v.broadcast_to((*batch, key_heads, *v.shape[-2:]), "v"),
-    )
-
-
-@functools.lru_cache(maxsize=1024)
-def score_extents(q: Layout, k: Layout, v: Layout) -> Shape:
-    """The numbers of batch entries, heads, queries and keys. `attention` checks `enable_gqa`."""
-    q, k, _ = _heads(q, k, v, enable_gqa=True)
-    return math.prod(q.shape[:-3]), *q.shape[-3:-1], k.shape[-2]
-
-
-def _mask(is_causal: bool, window: Any, bottom_right: bool) -> str:
-    bounds = list(window) if isinstance(window, Sequence) else [window, window]
-    if len(bounds) != 2 or (window is not None and not isinstance(window, Sequence)):
-        raise InputError(f"window is {window!r}, but must be a pair (left, right)")
-    left, right = (-1 if n is None else per_axis("a window's bound", n, 1, 0)[0] for n in bounds)
-    return f"{'b' if bottom_right else 't'}:{left},{0 if is_causal else right}"
-
-
-def attention(
-    arguments: Arguments,
-    fusion: Fusion | None,
-    scale: float | None,
-    enable_gqa: bool,
-    is_causal: bool,
-    window: Any,
-    bottom_right: bool,
-    return_lse: bool,
-) -> OperatorCall:
-    dtype = arguments.multiplied_type()
-    if not is_float(dtype):
-        raise ArgumentTypeError(f"attention takes floats, not {dtype}")
-    if "lse" in arguments.layouts or "lse" in arguments.numbers:
-        raise ArgumentTypeError("the name 'lse' is taken; give the fused tensor another")
-    q, k, v = map(arguments.array, "qkv")
-    rank = max(len(x.shape) for x in (q, k, v))
-    q, k, v = _heads(q, k, v, enable_gqa)
-    rows = q.shape[:-1]
-    out = arguments.output((*rows, v.shape[-1])[-rank:])
-    *outer, head, row, column = range(len(q.shape))
-    merges = [outer, [head], [row], [column]]
-
-    operands: dict[str, Handle] = {
-        name: arguments.view(name, x, merges) for name, x in zip("qkv", (q, k, v), strict=True)
-    }
-    views = [
-        arguments.view(name, layout.broadcast_to((*rows, k.shape[-2]), name), merges)
-        for name, layout in arguments.fused.items()
-    ]
-    region = fusion and fusion.declare()
-    operands["o"] = arguments.view("out", out if rank > 2 else out.unsqueeze(0), merges, out)
-    if scale is None and isinstance(q.shape[-1], Symbolic):
-        raise InputError("the head size is given at run time, so pass a scale")
-    scale = max(q.shape[-1], 1) ** -0.5 if scale is None else float(scale)
-    operands["scale"] = constant(scale, "f32")
-    flags = {"seq": rows[-1], "dim": q.shape[-1], "mask": _mask(is_causal, window, bottom_right)}
-    if return_lse:
-        flags["lse"] = ""
-        lse = Layout.packed("f32", out.shape[:-1])
-        operands["lse"] = arguments.view("lse", Layout.packed("f32", rows), merges[:-1], lse)
-    return OperatorCall("attention", flags, operands, views, region)

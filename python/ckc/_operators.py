@@ -1,4 +1,4 @@
-"""GEMM, convolution and attention on arrays."""
+"""GEMM and convolution on arrays, and how any operator with a fusion is run."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import numbers
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar, copy_context
+from types import MappingProxyType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -62,7 +63,7 @@ def frozen(option: Any) -> object:
     raise TypeError
 
 
-def _as_number(x: Any) -> Any:
+def as_number(x: Any) -> Any:
     """Converts any kind of number to a `bool`, `int` or `float`. Leaves other things alone."""
     if hasattr(type(x), "__dlpack__"):
         return x
@@ -99,7 +100,7 @@ def _steady_axes(layouts: Mapping[str, Layout]) -> list[tuple[str, int]]:
     return axes
 
 
-def _run(
+def run_operator(
     build: Callable[..., OperatorCall],
     operands: Mapping[str, Array],
     optional: Mapping[str, Any],
@@ -107,31 +108,34 @@ def _run(
     options: tuple[Any, ...],
     schedule: Schedule,
     precision: str | None = "exact",
+    fuse: Callable[[Arguments, Any], Fusion | None] = _fusions.epilogue,
+    others: Mapping[str, Array] = MappingProxyType({}),
 ) -> Array:
     """Runs an operator on its `operands`, and on those of `optional` that are not None.
 
-    `build` is the operator's function in _operands.py, and `function` its epilogue or `score_mod`.
-    `options` are `out_dtype`, followed by the rest of `build`'s arguments.
+    `build` is the operator's function in _operands.py, and `fuse` traces `function`, its epilogue
+    or `score_mod`. `options` are `out_dtype`, followed by the rest of `build`'s arguments. `others`
+    are the arrays that are neither multiplied nor fused.
     """
     allows_tf32 = _allows_tf32(precision, operands)
-    arguments = dict(operands)
+    arguments = {**operands, **others}
     scalars = {}
     tables = [name for name, value in optional.items() if isinstance(value, Table)]
     for name, value in optional.items():
-        if name in operands:
+        if name in operands or name in others:
             raise ArgumentTypeError(f"the name '{name}' is taken; give the fused tensor another")
         if name in tables:
             arguments[name] = value.array
         elif value is not None:
-            arguments[name] = value = _as_number(value)
+            arguments[name] = value = as_number(value)
             if type(value) in (float, int, bool, Int64):
                 scalars[name] = value
     text = spell_schedule(schedule) if schedule else ""
-    fuse = _fusions.score if build is _operands.attention else _fusions.epilogue
 
     def describe(layouts: Mapping[str, Layout] | None = None) -> Arguments:
         layouts = layouts or {n: layout_of(n, x) for n, x in arguments.items() if n not in scalars}
-        return Arguments(tuple(operands), layouts, scalars, options[0], is_compiling.get(), tables)
+        is_ahead = is_compiling.get()
+        return Arguments((*operands,), layouts, scalars, options[0], is_ahead, tables, (*others,))
 
     def trace(described: Arguments, fusion: Fusion | None = None) -> Unit:
         """Traces `function` too, unless its `fusion` is given."""
@@ -178,7 +182,7 @@ def _run(
         )
 
     results = dispatch(key, arguments, plan)
-    if "out" in arguments:
+    if optional.get("out") is not None:
         results.insert(0, arguments["out"])
     return results[0] if len(results) == 1 else tuple(results)
 
@@ -209,13 +213,15 @@ def _multiply(
     options = (out_dtype, *geometry.values())
 
     def run() -> Array:
-        return _run(build, operands, {**fused, "out": out}, epilogue, options, schedule, precision)
+        return run_operator(
+            build, operands, {**fused, "out": out}, epilogue, options, schedule, precision
+        )
 
     if not is_plain or not needs_gradient(*operands.values(), *fused.values()):
         return run()
     from ckc import _product_gradients
 
-    plain = {name: _as_number(x) for name, x in fused.items()}
+    plain = {name: as_number(x) for name, x in fused.items()}
     return _product_gradients.run_and_record(
         run, build.__name__, [*operands.values()], plain, epilogue, geometry, precision
     )
@@ -327,48 +333,9 @@ def conv_gradient(
     operands = {"dy": dy} | ({"w": w} if x is None else {"x": x})
     options = (None, is_transposed, stride, padding, dilation, groups, output_padding)
     optional = {**tensors, "out": out}
-    return _run(_operands.conv_gradient, operands, optional, epilogue, options, schedule, precision)
+    return run_operator(
+        _operands.conv_gradient, operands, optional, epilogue, options, schedule, precision
+    )
 
 
-def attention(
-    q: Array,
-    k: Array,
-    v: Array,
-    attn_mask: Array = None,
-    dropout_p: float = 0.0,
-    is_causal: bool = False,
-    *,
-    scale: float | None = None,
-    enable_gqa: bool = False,
-    window: tuple[int | None, int | None] | None = None,
-    bottom_right: bool = False,
-    score_mod: Callable[..., Any] | None = None,
-    return_lse: bool = False,
-    out: Array = None,
-    out_dtype: object = None,
-    schedule: Schedule = None,
-    **tensors: Array | float,
-) -> Array:
-    """Softmax attention, as `torch.nn.functional.scaled_dot_product_attention` computes it.
-
-    With `window=(left, right)`, query `i` sees keys `i - left` to `i + right`; None is no bound.
-    `bottom_right` lines the last query up with the last key, for `is_causal` too.
-
-    `score_mod(score, b, h, i, j)` changes each scaled score before the masks apply. Its further
-    parameters take, by name, the elements of keyword arguments, which broadcast to the scores.
-
-    With `return_lse`, the result is a pair whose second part holds the natural logarithms of the
-    softmax's denominators. A query that sees no key gets zeros, and minus infinity there.
-    """
-    if dropout_p:
-        raise InputError(
-            "attention is for inference only, and has no dropout; leave dropout_p at 0"
-        )
-    optional = {"attn_mask": attn_mask, **tensors, "out": out}
-    mask = (int(is_causal), window, int(bottom_right))
-    options = (out_dtype, scale, int(enable_gqa), *mask, int(return_lse))
-    operands = {"q": q, "k": k, "v": v}
-    return _run(_operands.attention, operands, optional, score_mod, options, schedule)
-
-
-OPERATORS = (gemm, conv, conv_transpose, attention)
+OPERATORS = (gemm, conv, conv_transpose)

@@ -211,7 +211,7 @@ SQUARE = normal(8, 8)
         (lambda: ckc.attention(Q, Q[:, :2], Q[:, :2]), ValueError, "enable_gqa"),
         (lambda: ckc.attention(Q, Q[..., :4], Q), ValueError, "must be"),
         (lambda: ckc.attention(Q, Q, Q, normal(4, 4)), ValueError, "'attn_mask' has shape"),
-        (lambda: ckc.attention(Q, Q, Q, dropout_p=0.1), ValueError, "dropout"),
+        (lambda: ckc.attention(Q, Q, Q, dropout_p=1.5), ValueError, "dropout"),
         (lambda: ckc.attention(Q, Q, Q, window=3), ValueError, "a pair"),
         (lambda: ckc.attention(*[integers(4, 4)] * 3), TypeError, "floats"),
         (lambda: ckc.device("tpu"), ValueError, "unknown device"),

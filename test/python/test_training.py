@@ -12,7 +12,7 @@ from torch import nn
 from torch._inductor.utils import run_and_get_code
 from torch.utils.checkpoint import checkpoint
 
-PRODUCTS = re.compile("linear|mm|matmul|conv")
+PRODUCTS = re.compile("linear|mm|matmul|conv|attention")
 
 
 @pytest.fixture(autouse=True)
@@ -199,7 +199,7 @@ def test_ten_steps_follow_pytorchs_loss(name):
     torch.testing.assert_close(*losses, rtol=2e-3, atol=0)
     assert losses[0][-1] < 0.99 * losses[0][0]
     assert not [each for each in backend.on_pytorch if PRODUCTS.search(each) or "norm" in each]
-    assert all("attention" in each for each, reason in backend.left if reason != NO_KERNEL)
+    assert {reason for _, reason in backend.left} == {NO_KERNEL}
 
 
 def test_the_benchmarks_step_of_training():

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 import ckc
-from ckc import _denormals, _operators
+from ckc import _attention, _denormals, _operators
 from ckc._arrays import Layout
 from ckc._compiled import Unit
 from ckc._fusions import Steps
@@ -26,7 +26,8 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "conv": ckc.conv,
     "conv_transpose": ckc.conv_transpose,
     "conv_gradient": _operators.conv_gradient,
-    "attention": ckc.attention,
+    "attention": _attention.forward_by_name,
+    "attention_backward": _attention.backward_by_name,
     **rows.OPERATORS,
 }
 
@@ -87,7 +88,7 @@ class GraphCall:
         pairs = zip(self.parameter_names(), tensors, strict=True)
         arguments = {name: ckc.Table(x) if name in self.tables else x for name, x in pairs}
         if self.steps:
-            fusion = "score_mod" if self.operator == "attention" else "epilogue"
+            fusion = "score_mod" if self.operator.startswith("attention") else "epilogue"
             arguments[fusion] = Steps(json.dumps(self.steps))
         with torch.no_grad(), torch._C._DisableAutocast():
             return OPERATORS[self.operator](**arguments, **self.options)

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -18,52 +17,19 @@ from torch._subclasses import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing
 
-from ckc._torch import limits, norms, rows, tuning
+from ckc._torch import attention, limits, norms, rows, tuning
 from ckc._torch.launch import Launch, Result
 from ckc._torch.matches import Match, run_and_record
-from ckc._torch.nodes import hint, memory_order
+from ckc._torch.nodes import memory_order
 from ckc._torch.report import Ledger
 
 aten = torch.ops.aten
 
 
-def _attention(
-    needs_gradient: bool,
-    q: Any,
-    k: Any,
-    v: Any,
-    attn_mask: Any = None,
-    dropout_p: float = 0,
-    is_causal: bool = False,
-    scale: float | None = None,
-    enable_gqa: bool = False,
-) -> Match | str:
-    if needs_gradient:
-        return "it needs a gradient"
-    if dropout_p != 0:
-        return "it has dropout"
-    if reason := limits.of_attention(q, k, v):
-        return reason
-    # PyTorch does not always note that two symbolic sizes must be equal.
-    pairs = [(k.shape[-2], v.shape[-2])]
-    for x in k, v:
-        pairs += list(zip(x.shape[-4::-1], q.shape[-4::-1], strict=False))
-    if attn_mask is not None:
-        pairs += zip(attn_mask.shape[::-1], (k.shape[-2], *q.shape[-2::-1]), strict=False)
-    for size, other in pairs:
-        if hint(size) == hint(other):
-            torch._check(size == other)
-    # Like a filter's size, a head's is worth compiling for, so this lets Dynamo guard on it.
-    head_size, _ = int(q.shape[-1]), int(v.shape[-1])
-    scale = 1 / math.sqrt(head_size) if scale is None else float(scale)
-    options = {"is_causal": bool(is_causal), "scale": scale, "enable_gqa": bool(enable_gqa)}
-    return Match("attention", options, {"q": q, "k": k, "v": v, "attn_mask": attn_mask}, "out")
-
-
 #: Each takes whether a gradient is needed, and then its operator's arguments. In place of a match
 #: it may give the reason why there is none, which is empty if the report is not to mention it.
 _MATCHERS: dict[Any, Callable[..., Match | str]] = {
-    aten.scaled_dot_product_attention.default: _attention,
+    aten.scaled_dot_product_attention.default: attention.scaled_dot_product_attention,
     aten.layer_norm.default: norms.layer_norm,
     aten.rms_norm.default: norms.rms_norm,
     aten.group_norm.default: norms.group_norm,
@@ -73,7 +39,9 @@ _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 
 
 def _like(x: Any) -> Any:
-    return torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device=x.device)
+    # PyTorch's choice of a kernel, and so of strides, depends on whether a mask needs a gradient.
+    like = torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device=x.device)
+    return like.requires_grad_(x.requires_grad)
 
 
 def _pytorchs_result(op: Any, args: Any, kwargs: Any) -> Any:
@@ -81,7 +49,7 @@ def _pytorchs_result(op: Any, args: Any, kwargs: Any) -> Any:
 
     It gets stand-ins, since reading a view of a changed tensor runs ops that must be traced.
     """
-    with disable_proxy_modes_tracing():
+    with disable_proxy_modes_tracing(), torch.no_grad():
         stand_ins, keywords = torch.utils._pytree.tree_map_only(torch.Tensor, _like, (args, kwargs))
         return op._op_dk(_COMPOSITE, *stand_ins, **keywords)
 
@@ -108,7 +76,7 @@ def _define(op: Any, ledger: Ledger, tunes: bool, /, *args: Any, **kwargs: Any) 
     if isinstance(match, str):
         return leave(match)
     like = _pytorchs_result(op, args, kwargs)
-    results = {match.result: Result(like.shape, memory_order(like), like.dtype)}
+    results = {match.result: Result(like.shape, match.order or memory_order(like), like.dtype)}
     forward = Launch(
         match.operator, match.options, match.tensors, results | {**match.other_results}
     )

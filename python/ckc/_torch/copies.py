@@ -1,4 +1,7 @@
-"""Removes the copies that models make for PyTorch's attention. CKC's takes any strides."""
+"""Removes the copies that models make for PyTorch's attention. CKC's takes any strides.
+
+This changes one graph alone. Where a backward graph needs the same tensors, `shortcuts` does it.
+"""
 
 from __future__ import annotations
 

@@ -1,7 +1,11 @@
-"""Translates `flex_attention`, whose `score_mod` and `mask_mod` become one fusion."""
+"""Translates `flex_attention` and its gradient. `score_mod` and `mask_mod` become one fusion.
+
+The two pass an LSE in base 2 between them. It is kept so, and either can be left to PyTorch alone.
+"""
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import operator
 from collections.abc import Sequence
@@ -11,9 +15,12 @@ import torch
 
 from ckc._torch import limits
 from ckc._torch.calls import GraphCall
-from ckc._torch.nodes import name_of, value_of
+from ckc._torch.graphs import Editor
+from ckc._torch.launch import Result
+from ckc._torch.nodes import hint, name_of, value_of
 from ckc._torch.steps import READABLE, StepList, UnsupportedError, constant_of
 
+aten = torch.ops.aten
 #: The block size of the mask that PyTorch makes when it is given none.
 _NO_BLOCKS = 1 << 30
 
@@ -88,11 +95,14 @@ def _named(x: Any, names: dict[Any, Any]) -> Any:
     return names.get(x, x)
 
 
-def match(node: Any) -> tuple[GraphCall, list[Any]] | str:
-    """The call and its tensors' nodes, or the reason why there is none."""
-    q, k, v, score_mod, block_mask, scale, _, score_tensors, mask_tensors = node.args
-    if any(user.target is not operator.getitem or user.args[1] for user in node.users):
-        return "it needs a gradient, or returns more than the attention"
+def is_flex(node: Any) -> bool:
+    names = "flex_attention", "flex_attention_backward"
+    return isinstance(node.target, torch._ops.HigherOrderOperator) and node.target.name() in names
+
+
+def _match(node: Any, score_mod: Any) -> tuple[GraphCall, list[Any]] | str:
+    """The forward call and its tensors' nodes, or the reason why there is none."""
+    q, k, v, *_, block_mask, scale, _, score_tensors, mask_tensors = node.args
     if reason := limits.of_attention(*value_of((q, k, v))):
         return reason
     modifiers = _Modifiers(node.graph.owning_module, value_of(q).dtype, value_of(q).device)
@@ -116,3 +126,75 @@ def match(node: Any) -> tuple[GraphCall, list[Any]] | str:
         "attention", [*"qkv", *tables], options, modifiers.steps.ending_in(score), tables
     )
     return call, [q, k, v, *modifiers.tables.values()]
+
+
+def _needed(node: Any) -> dict[int, Any]:
+    """The nodes of the results that something uses, by their positions."""
+    return {user.args[1]: user for user in node.users if user.users}
+
+
+def _refusal(
+    editor: Editor, call: GraphCall, tensors: Sequence[Any], results: Sequence[Result]
+) -> str:
+    if not editor.can_compute([size for each in results for size in each.shape]):
+        return "the graph does not hold its sizes"
+    return limits.of_call(call, [*value_of(tensors), *results])
+
+
+def _replace_forward(editor: Editor, node: Any, call: GraphCall, tensors: list[Any]) -> str:
+    needed, (out, lse, *_) = _needed(node), value_of(node)
+    if 2 in needed:
+        return "it returns the largest scores"
+    results = {"out": Result.like(out)}
+    if 1 in needed:
+        results["lse"] = Result.like(lse)
+    call = dataclasses.replace(call, results=[*results])
+    if reason := _refusal(editor, call, tensors, [*results.values()]):
+        return reason
+    made = editor.launch(node, call, tensors, *results.values())
+    if 1 in needed:
+        made[1] = editor.call_for(node, aten.mul.Tensor, made[1], 1 / math.log(2))
+    for index, old in needed.items():
+        editor.replace(old, made[index])
+    return ""
+
+
+def _replace_backward(editor: Editor, node: Any, call: GraphCall, tensors: list[Any]) -> str:
+    needed, given = (
+        _needed(node),
+        dict(zip(("out", "lse", "dout", "dlse"), node.args[3:7], strict=True)),
+    )
+    if 3 in needed:
+        return "a tensor that its score_mod captures needs a gradient"
+    if given["dout"] is None:
+        return "only its LSE has a gradient"
+    given = {name: x for name, x in given.items() if x is not None}
+    # Keys and values that the batch shares get a gradient for each entry, to be summed.
+    gradients, batch = value_of(node)[:3], value_of(tensors[0]).shape[0]
+    results = [Result.like(x)._replace(shape=(batch, *x.shape[1:])) for x in gradients]
+    call = dataclasses.replace(
+        call, operator="attention_backward", names=[*call.names, *given], results=["dq", "dk", "dv"]
+    )
+    if reason := _refusal(editor, call, [*tensors, *given.values()], results):
+        return reason
+    for name, factor in ("lse", math.log(2)), ("dlse", 1 / math.log(2)):
+        if name in given:
+            given[name] = editor.call_for(node, aten.mul.Tensor, given[name], factor)
+    made = editor.launch(node, call, [*tensors, *given.values()], *results)
+    for index, old in needed.items():
+        if hint(gradients[index].shape[0]) != hint(batch):
+            made[index] = editor.call_for(node, aten.sum.dim_IntList, made[index], [0], True)
+        editor.replace(old, made[index])
+    return ""
+
+
+def replace(editor: Editor, node: Any) -> str:
+    """Replaces the operator or its gradient with a launch, or gives the reason why not."""
+    is_forward = node.target.name() == "flex_attention"
+    match = _match(node, node.args[3 if is_forward else 7])
+    if isinstance(match, str):
+        return match
+    for unused in [user for user in node.users if not user.users]:
+        editor.graph.erase_node(unused)
+    with editor.graph.inserting_before(node):
+        return (_replace_forward if is_forward else _replace_backward)(editor, node, *match)

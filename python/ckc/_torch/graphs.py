@@ -102,14 +102,19 @@ class Editor:
         sizes, *others = Result.pack(results)
         return call.text(), [*tensors], [*map(self.size, sizes)], *others
 
-    def launch(self, origin: Any, call: GraphCall, tensors: Sequence[Any], result: Result) -> Any:
-        """Adds a launch, which the report counts as the node `origin`. Returns its result."""
-        node = self.call(launch, *self._launch_arguments(call, tensors, [result]))
-        made = self.call(operator.getitem, node, 0)
-        for each in node, made:
-            each.meta = origin.meta | {"val": value_of(each)}
-            each.meta.pop("tensor_meta", None)
-        return made
+    def call_for(self, origin: Any, op: Any, *args: Any) -> Any:
+        """Adds a node, which the report counts as part of the node `origin`."""
+        node = self.call(op, *args)
+        node.meta = origin.meta | {"val": value_of(node)}
+        node.meta.pop("tensor_meta", None)
+        return node
+
+    def launch(
+        self, origin: Any, call: GraphCall, tensors: Sequence[Any], *results: Result
+    ) -> list[Any]:
+        """Adds a launch in place of the node `origin`, and returns the nodes of its results."""
+        node = self.call_for(origin, launch, *self._launch_arguments(call, tensors, results))
+        return [self.call_for(origin, operator.getitem, node, n) for n in range(len(results))]
 
     def change_launch(
         self, node: Any, call: GraphCall, tensors: Sequence[Any], results: Sequence[Result]

@@ -73,13 +73,17 @@ class Launch(NamedTuple):
     #: Those that are None are left out.
     tensors: Mapping[str, Any]
     results: Mapping[str, Result]
+    #: As in `GraphCall`.
+    steps: Sequence[list[Any]] = ()
+    tables: Sequence[str] = ()
 
     @property
     def given(self) -> dict[str, Any]:
         return {name: x for name, x in self.tensors.items() if x is not None}
 
     def call(self) -> GraphCall:
-        return GraphCall(self.operator, [*self.given], {**self.options}, results=[*self.results])
+        fusion = [*self.steps], [*self.tables]
+        return GraphCall(self.operator, [*self.given], {**self.options}, *fusion, [*self.results])
 
     def run(self) -> dict[str, Any]:
         packed = Result.pack([*self.results.values()])
@@ -87,18 +91,31 @@ class Launch(NamedTuple):
         return dict(zip(self.results, results, strict=True))
 
 
-def _allocate(call: str, tensors: Any, *results: Any) -> list[Any]:
+class DirectLaunch(Launch):
+    """A launch that bypasses PyTorch's dispatcher. Its options may be anything, such as functions."""
+
+    def run(self) -> dict[str, Any]:
+        packed = Result.pack([*self.results.values()])
+        results = _run_call(self.call(), [*self.given.values()], *packed)
+        return dict(zip(self.results, results, strict=True))
+
+
+def _allocate(call: object, tensors: Any, *results: Any) -> list[Any]:
     return [
         torch.empty_permuted(shape, order, dtype=dtype, device=tensors[0].device)
         for shape, order, dtype in Result.unpack(*results)
     ]
 
 
-def _run(call: str, tensors: Any, *packed: Any) -> list[Any]:
-    results, parsed = _allocate(call, tensors, *packed), GraphCall.parse(call)
-    parsed.warn_of_denormals(tensors)
-    parsed.run(*tensors, *results)
+def _run_call(call: GraphCall, tensors: Any, *packed: Any) -> list[Any]:
+    results = _allocate(call, tensors, *packed)
+    call.warn_of_denormals(tensors)
+    call.run(*tensors, *results)
     return results
+
+
+def _run(call: str, tensors: Any, *packed: Any) -> list[Any]:
+    return _run_call(GraphCall.parse(call), tensors, *packed)
 
 
 torch.library.register_fake("ckc::launch", _allocate)

@@ -1,13 +1,15 @@
-"""How CKC takes an operator that `capture` keeps whole, and how autograd records that."""
+"""How CKC takes attention or a norm as one launch, and how autograd records that."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import torch
 
+from ckc import _autograd, _devices
+from ckc._errors import InputError
 from ckc._torch.launch import Launch, Result
 
 
@@ -22,10 +24,12 @@ class Gradient(NamedTuple):
     writes: Sequence[str]
 
     def launch(self, forward: Launch, read: Mapping[str, Any]) -> Launch:
-        """In both lists, a name that the forward launch lacks is passed over."""
+        """It has the forward launch's fusion. A name that this lacks is passed over."""
         given = forward.given
         results = {f"d{name}": Result.like(given[name]) for name in self.writes if name in given}
-        return Launch(self.operator, self.options, read, results)
+        return forward._replace(
+            operator=self.operator, options=self.options, tensors=read, results=results
+        )
 
     def select(self, known: Mapping[str, Any]) -> dict[str, Any]:
         return {name: known[name] for name in self.reads if name in known}
@@ -41,6 +45,21 @@ class Match(NamedTuple):
     other_results: Mapping[str, Result] = MappingProxyType({})
     #: None if no gradient is needed.
     gradient: Gradient | None = None
+    #: The result's axes in memory, if its only user has a better order than PyTorch's.
+    order: Sequence[int] | None = None
+
+
+class _LastDerivative(torch.autograd.Function):  # type: ignore[misc]
+    """A gradient under `create_graph`. Differentiating it is refused, and not taken for zero."""
+
+    @staticmethod
+    def forward(context: Any, launch: Launch, *_: Any) -> tuple[Any, ...]:
+        context.operator = launch.operator
+        return tuple(launch.run().values())
+
+    @staticmethod
+    def backward(context: Any, *_: Any) -> NoReturn:
+        raise InputError(f"{context.operator} has no gradient; CKC gives only the first derivative")
 
 
 class _Recorded(torch.autograd.Function):  # type: ignore[misc]
@@ -51,7 +70,8 @@ class _Recorded(torch.autograd.Function):  # type: ignore[misc]
         context.save_for_backward(*read.values())
         context.set_materialize_grads(False)
         context.names = [*forward.given], [*results], [*read]
-        context.launch = gradient.launch(forward, {})
+        context.launch, context.devices = gradient.launch(forward, {}), _devices.entered.get()
+        context.first = next(iter(forward.results.values()))
         return tuple(results.values())
 
     @staticmethod
@@ -59,7 +79,17 @@ class _Recorded(torch.autograd.Function):  # type: ignore[misc]
         inputs, results, read = context.names
         tensors = dict(zip(read, context.saved_tensors, strict=True))
         tensors |= {f"d{name}": x for name, x in zip(results, gradients, strict=True)}
-        found = context.launch._replace(tensors=tensors).run()
+        if gradients[0] is None:
+            # Only another result was used, such as attention's LSE.
+            zeros = tensors[read[0]].new_zeros(context.first.shape, dtype=context.first.dtype)
+            tensors[f"d{results[0]}"] = zeros
+        launch = context.launch._replace(tensors=tensors)
+        with _autograd.on_devices(context.devices):
+            if torch.is_grad_enabled():
+                made = _LastDerivative.apply(launch, *launch.given.values())
+                found = dict(zip(launch.results, made, strict=True))
+            else:
+                found = launch.run()
         return None, None, *(found.get(f"d{name}") for name in inputs)
 
 

@@ -14,6 +14,7 @@ from ckc import _autocast, _devices, _dispatch, _native, _product_gradients
 from ckc._arrays import has_tangent
 from ckc._fusions import Steps
 from ckc._operands import conv_output_order
+from ckc._torch import attention
 
 
 class _Product(NamedTuple):
@@ -77,23 +78,16 @@ def _attention_shape(q: Any, k: Any, v: Any, **_: Any) -> Any:
 
 def _refuse_gradient(*_: Any) -> NoReturn:
     raise ckc.InputError(
-        "torch.ops.ckc has no gradient in forward mode, in torch.func, or for attention; "
+        "torch.ops.ckc has no gradient in forward mode or in torch.func; "
         "use PyTorch's own operator there"
     )
 
 
-class _NoGradient(torch.autograd.Function):  # type: ignore[misc]
-    """Gives a result through which a backward pass is refused."""
-
-    @staticmethod
-    def forward(context: Any, compute: Callable[[], Any], *inputs: Any) -> Any:
-        return compute()
-
-    backward = staticmethod(_refuse_gradient)
-
-
-def _record_refusal(compute: Callable[[], Any], **arguments: Any) -> Any:
-    return _NoGradient.apply(compute, *_tensors_in([*arguments.values()]))
+def _record_attention(
+    _: Callable[[], Any], q: Any, k: Any, v: Any, attn_mask: Any, **options: Any
+) -> Any:
+    """The gradient needs the LSE too, so a launch computes the result."""
+    return attention.run({"q": q, "k": k, "v": v, "attn_mask": attn_mask}, options)["out"]
 
 
 _LIBRARY = torch.library.Library("ckc", "FRAGMENT")
@@ -163,8 +157,8 @@ def _register(
     arguments: str,
     run: Callable[..., Any],
     shape: Callable[..., Any],
-    record: Callable[..., Any] = _record_refusal,
-    cast: Sequence[str] = (),
+    record: Callable[..., Any],
+    cast: Sequence[str],
 ) -> None:
     """Defines an operator. `run`, `shape` and `record` get all its arguments by name.
 
@@ -205,8 +199,7 @@ def _register(
 
     # A prepared call is launched from the first kernel that it meets. That is autograd's, except
     # under autocast and in inference mode.
-    if cast:
-        _register_autocast(operator, cast, autograd)
+    _register_autocast(operator, cast, autograd)
     _LIBRARY.impl(name, _call_table(autograd), "Autograd", with_keyset=True)
     for device in "CPU", "CUDA":
         _LIBRARY.impl(name, _call_table(prepare), device)
@@ -238,4 +231,6 @@ _register(
     "float? scale=None, bool enable_gqa=False",
     ckc.attention,
     _attention_shape,
+    _record_attention,
+    ("q", "k", "v"),
 )

@@ -107,7 +107,7 @@ class _Rewriter:
             reason = self._take_product(node, _match_convolution(node))
         elif node.target is aten.convolution_backward.default:
             reason = self._take_convolution_gradients(node)
-        elif node.target is torch.ops.higher_order.flex_attention:
+        elif flex.is_flex(node):
             reason = self._take_flex(node)
         elif node.target is launch and GraphCall.parse(node.args[0]).operator == "attention":
             copies.bypass(self._editor, node)
@@ -151,12 +151,8 @@ class _Rewriter:
         return reason
 
     def _take_flex(self, node: Any) -> str:
-        match = flex.match(node)
-        if isinstance(match, str):
-            return match
-        nothing = _no_epilogue(next(iter(node.users)))
         before = self._ledger.origins(node.graph.nodes)
-        reason = self._replace(node, match[0], [*map(Operand, match[1])], nothing)
+        reason = flex.replace(self._editor, node)
         # The ops that made the block mask's tables are gone too.
         self._ledger.unneeded |= {*before} - {*self._ledger.origins(node.graph.nodes)}
         return reason
@@ -183,7 +179,7 @@ class _Rewriter:
             call = tuned
         with editor.graph.inserting_before(epilogue.last):
             result = Result(like.shape, memory_order(like), like.dtype)
-            new = editor.launch(node, call, [*map(editor.operand, operands)], result)
+            (new,) = editor.launch(node, call, [*map(editor.operand, operands)], result)
             editor.replace(epilogue.last, editor.operand(Operand(new, epilogue.views)))
         return ""
 

@@ -1,0 +1,176 @@
+"""Attention as a launch that autograd records. The tensors may be fake, with symbolic sizes.
+
+Tensors and options have the keywords of `ckc._attention.forward_by_name`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+
+from ckc import _autocast
+from ckc._attention import EXTRAS, checked_dropout, draw_rng_state
+from ckc._torch import limits, shortcuts
+from ckc._torch.launch import Launch, Result
+from ckc._torch.matches import Gradient, Match, run_and_record
+from ckc._torch.nodes import hint
+from ckc._torch.steps import StepList
+
+
+def _operand_shapes(q: Any, k: Any, v: Any) -> list[tuple[Any, ...]]:
+    """The shapes that q, k and v are broadcast to. Heads that are grouped are not repeated."""
+    batch = torch.broadcast_shapes(*(x.shape[:-3] for x in (q, k, v)))
+    ones = (1,) * (max(x.ndim for x in (q, k, v)) > 2)
+    key_heads = torch.broadcast_shapes(ones, k.shape[-3:-2], v.shape[-3:-2])
+    heads = key_heads if math.prod(q.shape[-3:-2]) == 1 else q.shape[-3:-2]
+    pairs = (q, heads), (k, key_heads), (v, key_heads)
+    return [(*batch, *each, *x.shape[-2:]) for x, each in pairs]
+
+
+def _expanded(x: Any, shape: Sequence[Any]) -> Any:
+    return x if tuple(x.shape) == shape else x.expand(shape)
+
+
+def _match(
+    tensors: Mapping[str, Any], options: Mapping[str, Any], needs_gradient: bool, needs_lse: bool
+) -> Match:
+    given = {name: x for name, x in tensors.items() if x is not None}
+    if options.get("dropout_p") and "rng_state" not in given:
+        given["rng_state"] = draw_rng_state(given["q"])
+    if not (needs_gradient or needs_lse):
+        return Match("attention", options, given, "out")
+    shapes = _operand_shapes(given["q"], given["k"], given["v"])
+    lse = {"lse": Result.packed(shapes[0][:-1], torch.float32)}
+    if not needs_gradient:
+        return Match("attention", options, given, "out", lse)
+
+    # The kernel sums over grouped heads, and a fused tensor's gradient over whole axes of the
+    # scores. For any other broadcast, autograd sums the gradient of an expanded tensor.
+    written = {n: _expanded(given[n], shape) for n, shape in zip("qkv", shapes, strict=True)}
+    batch = shapes[0][:-3]
+    for name, x in given.items():
+        if name == "sinks":
+            written[name] = x
+        elif name not in (*"qkv", *EXTRAS) and x.requires_grad:
+            is_whole = len(batch) < 2 or "q_starts" in given or math.prod(x.shape[:-3]) == 1
+            written[name] = x if is_whole else _expanded(x, (*batch, *x.shape[-3:]))
+    # Fused tensors that get a gradient come first, in the forward launch as in the backward one.
+    given = written | {name: x for name, x in given.items() if name not in written}
+    gradient = Gradient("attention_backward", options, [*given, "out", "lse"], [*written])
+    return Match("attention", options, given, "out", lse, gradient)
+
+
+def run(
+    tensors: Mapping[str, Any],
+    options: Mapping[str, Any],
+    *,
+    steps: Sequence[list[Any]] = (),
+    tables: Sequence[str] = (),
+    order: Sequence[int] | None = None,
+    dtype: Any = None,
+    needs_lse: bool = False,
+    schedule: str = "",
+    kind: type[Launch] = Launch,
+) -> dict[str, Any]:
+    """Returns `out`, whose axes lie in `order`, and `lse` if that or a gradient is needed."""
+    is_wanted = any(x is not None and x.requires_grad for x in tensors.values())
+    match = _match(tensors, options, is_wanted and torch.is_grad_enabled(), needs_lse)
+    q, k, v = (match.tensors[name] for name in "qkv")
+    shape = (*_operand_shapes(q, k, v)[0][:-1], v.shape[-1])
+    results = {"out": Result(shape, order or range(len(shape)), dtype or q.dtype)}
+    options = {**options, "schedule": schedule} if schedule else options
+    forward = kind(
+        "attention", options, match.tensors, results | {**match.other_results}, steps, tables
+    )
+    return run_and_record(forward, match.gradient)
+
+
+def _capped_and_biased(softcap: float, tensors: Mapping[str, Any]) -> list[list[Any]]:
+    steps, score = StepList(torch.float32), "acc"
+    if softcap > 0:
+        score = steps.add("mul", steps.add("tanh", steps.add("mul", score, 1 / softcap)), softcap)
+    if tensors.get("x0") is not None:
+        distance = steps.add("abs", steps.add("sub", steps.add("add", "i", "x1"), "j"))
+        score = steps.add("sub", score, steps.add("mul", "x0", distance))
+    if tensors.get("x2") is not None:
+        score = steps.add("add", score, "x2")
+    return steps.ending_in(score)
+
+
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+def attention(
+    q: Any,
+    k: Any,
+    v: Any,
+    *,
+    dropout_p: float,
+    scale: float | None,
+    is_causal: bool,
+    window: Sequence[int | None],
+    softcap: float,
+    needs_lse: bool = False,
+    alibi: Sequence[Any] = (None, None),
+    bias: Any = None,
+    **tensors: Any,
+) -> tuple[Any, ...]:
+    """Attention as `ckc.flash_attn` and `ckc.transformers` need it. Returns `out`, and any `lse`.
+
+    Masks are bottom-right, and the result has its heads after its rows in memory. `alibi` has the
+    slopes, and the number of keys less that of queries. It and `bias` follow the soft cap.
+
+    Dynamo does not look inside this, so any back end takes it. AOTAutograd finds launches in it.
+    """
+    q, k, v = map(_autocast.narrowed, (q, k, v))
+    tensors = {"q": q, "k": k, "v": v, "x0": alibi[0], "x1": alibi[1], "x2": bias, **tensors}
+    # These may be symbolic, and are compiled in.
+    options = {
+        "scale": int(q.shape[-1]) ** -0.5 if scale is None else float(scale),
+        "dropout_p": checked_dropout(float(dropout_p)),
+        "window": [None if n is None else int(n) for n in window],
+    }
+    options |= {"is_causal": bool(is_causal), "bottom_right": True, "enable_gqa": True}
+    *batch, head, row, column = range(q.ndim)
+    steps, order = _capped_and_biased(float(softcap), tensors), [*batch, row, head, column]
+    found = run(tensors, options, steps=steps, order=order, needs_lse=needs_lse)
+    return (found["out"], found["lse"]) if needs_lse else (found["out"],)
+
+
+def scaled_dot_product_attention(
+    needs_gradient: bool,
+    q: Any,
+    k: Any,
+    v: Any,
+    attn_mask: Any = None,
+    dropout_p: float = 0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Match | str:
+    """Matches PyTorch's operator for `capture`."""
+    if reason := limits.of_attention(q, k, v):
+        return reason
+    order = None
+    if shortcut := shortcuts.current.get():
+        # Autocast has cast the copies, and not their sources.
+        q, k, v = (x.to(q.dtype) for x in shortcut.sources)
+        enable_gqa, order = True, shortcut.order
+    # PyTorch does not always note that two symbolic sizes must be equal.
+    pairs = [(k.shape[-2], v.shape[-2])]
+    for x in k, v:
+        pairs += list(zip(x.shape[-4::-1], q.shape[-4::-1], strict=False))
+    if attn_mask is not None:
+        pairs += zip(attn_mask.shape[::-1], (k.shape[-2], *q.shape[-2::-1]), strict=False)
+    for size, other in pairs:
+        if hint(size) == hint(other):
+            torch._check(size == other)
+    # Like a filter's size, a head's is worth compiling for, so this lets Dynamo guard on it.
+    head_size, _ = int(q.shape[-1]), int(v.shape[-1])
+    scale = 1 / math.sqrt(head_size) if scale is None else float(scale)
+    options = {"is_causal": bool(is_causal), "scale": scale, "enable_gqa": bool(enable_gqa)}
+    if dropout_p:
+        options["dropout_p"] = float(dropout_p)
+    tensors = {"q": q, "k": k, "v": v, "attn_mask": attn_mask}
+    return _match(tensors, options, needs_gradient, needs_lse=False)._replace(order=order)

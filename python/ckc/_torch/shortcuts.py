@@ -1,0 +1,125 @@
+"""Finds, in Dynamo's graph, the copies around attention that needs a gradient.
+
+Models repeat KV heads, and make operands and the result contiguous. Once autograd has recorded
+those copies, they are in both graphs and among the saved tensors, so they must go before that.
+The graph keeps its meaning: its call only tells `capture` what the copies were made from. If CKC
+takes the call, nothing needs them any more.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+import torch
+from torch.nn import functional
+
+from ckc._torch.graphs import same_shape
+from ckc._torch.nodes import hint
+
+
+class Shortcut(NamedTuple):
+    #: The tensors to read in place of q, k and v. The last two may have fewer heads.
+    sources: Sequence[Any]
+    #: The result's axes in memory, if it is only to be copied into that order.
+    order: Sequence[int] | None
+
+
+#: That of the call which is being traced.
+current: ContextVar[Shortcut | None] = ContextVar("ckc.shortcut", default=None)
+
+
+def _attention(sources: Sequence[Any], order: Any, /, *args: Any, **kwargs: Any) -> Any:
+    token = current.set(Shortcut(sources, order))
+    try:
+        return functional.scaled_dot_product_attention(*args, **kwargs)
+    finally:
+        current.reset(token)
+
+
+def _value(node: Any) -> Any:
+    return node.meta.get("example_value")
+
+
+def _is(node: Any, *names: str) -> bool:
+    """Whether a node is one of these methods or functions of PyTorch's, of a tensor."""
+    if node is None or not node.args or not isinstance(node.args[0], torch.fx.Node):
+        return False
+    name = node.target if node.op == "call_method" else getattr(node.target, "__name__", "")
+    is_pytorchs = node.op == "call_method" or node.target is getattr(torch, name, None)
+    return name in names and is_pytorchs and _is_unchanged(node) and _is_unchanged(node.args[0])
+
+
+def _is_unchanged(node: Any) -> bool:
+    """Whether the graph never changes a tensor in place. If it does, a copy of that matters."""
+    x = _value(node)
+    return isinstance(x, torch.Tensor) and not x.is_inference() and x._version == 0
+
+
+def _before_copying(node: Any) -> Any:
+    is_copy = _is(node, "contiguous") and hint(_value(node.args[0]).stride(-1)) == 1
+    return node.args[0] if is_copy else node
+
+
+def _before_repeating(node: Any) -> Any:
+    """The `x` whose heads `node` repeats, by `repeat_interleave` or as transformers does."""
+    if _is(node, "repeat_interleave") and _value(node).ndim == 4:
+        given = dict(zip(("repeats", "dim"), node.args[1:], strict=False)) | node.kwargs
+        count = given.get("repeats")
+        is_number = isinstance(
+            _value(count) if hasattr(count, "meta") else count, int | torch.SymInt
+        )
+        return node.args[0] if is_number and given.get("dim") in (1, -3) else node
+    if not _is(node, "reshape", "flatten") or not _is(expanded := node.args[0], "expand"):
+        return node
+    widened, whole = expanded.args[0], slice(None)
+    indices = [(whole, whole, None, *rest) for rest in ((), (whole, whole), (...,))]
+    is_indexed = widened.target is operator.getitem and widened.args[1] in indices
+    if not is_indexed and not (_is(widened, "unsqueeze") and widened.args[1:] == (2,)):
+        return node
+    source, middle, result = map(_value, (widened.args[0], expanded, node))
+    if (source.ndim, middle.ndim, result.ndim) != (4, 5, 4):
+        return node
+    keeps_others = same_shape(source[:, 0], result[:, 0]) and same_shape(source, middle[:, :, 0])
+    return widened.args[0] if keeps_others else node
+
+
+def _only_user(node: Any) -> Any:
+    """Reading a tensor's sizes is no use of its memory."""
+    users = [x for x in node.users if x.target != "size"]
+    return users[0] if len(users) == 1 and users[0].args[:1] == (node,) else None
+
+
+def _wanted_order(node: Any) -> list[int] | None:
+    """The order of a result whose heads and rows are transposed, and which is then copied."""
+    user = _only_user(node)
+    if _is(user, "reshape") and same_shape(_value(user), _value(node)):
+        user = _only_user(user)
+    axes = user.args[1:] if _is(user, "transpose", "permute") else ()
+    is_transposed = axes in ((1, 2), (2, 1), (0, 2, 1, 3), ((0, 2, 1, 3),))
+    is_copied = is_transposed and _is(_only_user(user), "contiguous", "reshape", "flatten")
+    return [0, 2, 1, 3] if is_copied and _value(node).ndim == 4 else None
+
+
+def _mark(node: Any) -> None:
+    operands = [*node.args[:3]]
+    q, k, v = map(_before_copying, operands)
+    keys, values = (_before_copying(_before_repeating(x)) for x in (k, v))
+    if same_shape(_value(keys)[..., 0], _value(values)[..., 0]):
+        k, v = keys, values
+    order = _wanted_order(node)
+    if order or [q, k, v] != operands:
+        node.target, node.args = _attention, ([q, k, v], order, *node.args)
+
+
+def find_shortcuts(module: Any) -> None:
+    """Changes a graph of Dynamo's, and those of its checkpoints and other regions."""
+    for each in module.modules():
+        if isinstance(each, torch.fx.GraphModule):
+            for node in each.graph.nodes:
+                is_attention = node.target is functional.scaled_dot_product_attention
+                if is_attention and len(node.args) >= 3 and _value(node).requires_grad:
+                    _mark(node)
+            each.recompile()

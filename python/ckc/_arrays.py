@@ -173,8 +173,9 @@ def inspect(name: str, array: Any) -> tuple[Any, int, Any]:
     if array.requires_grad and torch.is_grad_enabled():
         raise InputError(
             f"'{name}' requires a gradient, which this call does not have. None has one with out, "
-            "quantization, a ckc.Table or arrays other than PyTorch's, in ckc.compile or in "
-            "torch.func. For inference, call this under torch.no_grad(), or pass a detached tensor"
+            "quantization, an epilogue's ckc.Table or arrays other than PyTorch's, in ckc.compile "
+            "or in torch.func. "
+            "For inference, call this under torch.no_grad(), or pass a detached tensor"
         )
     if array.is_cpu:
         place = TORCH_HOST

@@ -1,6 +1,6 @@
 """PyTorch operators under `torch.ops.ckc`, and the `torch.compile` back end `"ckc"`.
 
-Importing this module registers the operators. It is the only part of CKC that needs PyTorch.
+Importing this module registers the operators. It needs PyTorch, which `ckc` itself does not.
 """
 
 import torch._dynamo

@@ -10,6 +10,8 @@ import ckc.torch
 import pytest
 import torch
 import torch.nn.functional as F
+from attention_reference import assert_agree, check, outcome, reference
+from ckc import flash_attn
 
 pytestmark = pytest.mark.skipif(
     not (torch.version.cuda and torch.cuda.is_available()), reason="needs an NVIDIA GPU"
@@ -59,6 +61,69 @@ def test_attention(is_causal):
     expected = F.scaled_dot_product_attention(q.float(), k.float(), v.float(), is_causal=is_causal)
     result = ckc.attention(q, k, v, is_causal=is_causal)
     torch.testing.assert_close(result.float(), expected, rtol=0, atol=4e-3)
+
+
+def normal(*shape):
+    return torch.randn(shape, device="cuda", dtype=torch.float16)
+
+
+def on_the_cpu(**options):
+    """The reference, for tensors on the GPU."""
+    return lambda *tensors: reference(*(x.cpu() for x in tensors), **options).cuda()
+
+
+@pytest.mark.parametrize("is_causal", [False, True])
+def test_attentions_gradients_with_dropout(is_causal):
+    options, state = {"is_causal": is_causal, "dropout_p": 0.2}, torch.tensor([3, 4])
+
+    def ours(*tensors):
+        return ckc.attention(*tensors, enable_gqa=True, rng_state=state.cuda(), **options)
+
+    tensors = normal(2, 4, 300, 128), *normal(2, 2, 2, 300, 128), normal(300, 300)
+    check(ours, on_the_cpu(rng_state=state, **options), *tensors)
+
+
+def test_each_replay_of_a_graph_drops_other_scores():
+    q = normal(1, 2, 128, 64)
+    ckc.attention(q, q, q, dropout_p=0.5)
+    graph, results = torch.cuda.CUDAGraph(), []
+    with torch.cuda.graph(graph):
+        result = ckc.attention(q, q, q, dropout_p=0.5)
+    for _ in range(2):
+        graph.replay()
+        results.append(result.clone())
+    assert not results[0].equal(results[1])
+
+
+def test_flash_attention_of_variable_lengths():
+    for lengths in [100, 3, 260], [7, 300], [64, 129, 1, 90], [500, 11]:
+        starts = torch.tensor([0, *lengths]).cumsum(0).int()
+
+        def ours(qkv, starts=starts):
+            longest = int(starts.diff().max())
+            return flash_attn.flash_attn_varlen_qkvpacked_func(
+                qkv, starts.cuda(), longest, causal=True
+            )
+
+        def theirs(qkv, starts=starts):
+            attend = on_the_cpu(is_causal=True, q_starts=starts, kv_starts=starts)
+            return attend(*qkv.permute(1, 2, 0, 3)).transpose(0, 1)
+
+        check(ours, theirs, normal(sum(lengths), 3, 4, 64))
+
+
+@pytest.mark.parametrize("mode", ["default", "reduce-overhead"])
+def test_attention_trains_under_the_back_end(mode):
+    def function(q, k, v):
+        k, v = (x.repeat_interleave(2, dim=1) for x in (k, v))
+        return F.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+    torch._dynamo.reset()
+    backend, tensors = ckc.torch.Backend(), [normal(2, heads, 300, 64) for heads in (4, 2, 2)]
+    compiled = torch.compile(function, backend=backend, mode=mode)
+    for _ in range(3):
+        assert_agree(outcome(compiled, tensors), outcome(function, tensors, torch.float64), 4e-3)
+    assert (backend.on_ckc["attention_backward"], backend.on_pytorch) == (3, {})
 
 
 def test_the_current_stream_is_used_from_any_thread():

@@ -30,6 +30,27 @@ def _operand_shapes(q: Any, k: Any, v: Any) -> list[tuple[Any, ...]]:
     return [(*batch, *each, *x.shape[-2:]) for x, each in pairs]
 
 
+def settle_sizes(tensors: Mapping[str, Any]) -> None:
+    """Tells PyTorch what a kernel with open sizes must know of symbolic ones. Dynamo guards it."""
+    q, k, v = (tensors[name] for name in "qkv")
+    # Like a filter's size, a head's is worth compiling for. So is the size of a group of heads.
+    heads = [x.shape[-3] for x in (q, k, v) if x.ndim > 2]
+    is_grouped = len({*map(hint, heads)} - {1}) > 1
+    for size in q.shape[-1], k.shape[-1], v.shape[-1], *(heads if is_grouped else ()):
+        int(size)
+    # PyTorch does not always note that two sizes must be equal.
+    starts = tensors.get("q_starts")
+    rows = q.shape[:-1] if starts is None else (starts.shape[0] - 1, *q.shape[-3:-1])
+    wanted = {"k": (*q.shape[:-2], *k.shape[-2:]), "v": (*q.shape[:-2], k.shape[-2], v.shape[-1])}
+    wanted |= {"sinks": q.shape[-3:-2], "kv_starts": getattr(starts, "shape", ())}
+    for name, x in tensors.items():
+        if x is not None and (name in wanted or name not in ("q", *EXTRAS)):
+            shape = wanted.get(name, (*rows, k.shape[-2]))
+            for size, other in zip(x.shape[::-1], shape[::-1], strict=False):
+                if hint(size) == hint(other):
+                    torch._check(size == other)
+
+
 def _expanded(x: Any, shape: Sequence[Any]) -> Any:
     return x if tuple(x.shape) == shape else x.expand(shape)
 
@@ -125,6 +146,7 @@ def attention(
     """
     q, k, v = map(_autocast.narrowed, (q, k, v))
     tensors = {"q": q, "k": k, "v": v, "x0": alibi[0], "x1": alibi[1], "x2": bias, **tensors}
+    settle_sizes(tensors)
     # These may be symbolic, and are compiled in.
     options = {
         "scale": int(q.shape[-1]) ** -0.5 if scale is None else float(scale),
@@ -157,20 +179,10 @@ def scaled_dot_product_attention(
         # Autocast has cast the copies, and not their sources.
         q, k, v = (x.to(q.dtype) for x in shortcut.sources)
         enable_gqa, order = True, shortcut.order
-    # PyTorch does not always note that two symbolic sizes must be equal.
-    pairs = [(k.shape[-2], v.shape[-2])]
-    for x in k, v:
-        pairs += list(zip(x.shape[-4::-1], q.shape[-4::-1], strict=False))
-    if attn_mask is not None:
-        pairs += zip(attn_mask.shape[::-1], (k.shape[-2], *q.shape[-2::-1]), strict=False)
-    for size, other in pairs:
-        if hint(size) == hint(other):
-            torch._check(size == other)
-    # Like a filter's size, a head's is worth compiling for, so this lets Dynamo guard on it.
-    head_size, _ = int(q.shape[-1]), int(v.shape[-1])
-    scale = 1 / math.sqrt(head_size) if scale is None else float(scale)
+    tensors = {"q": q, "k": k, "v": v, "attn_mask": attn_mask}
+    settle_sizes(tensors)
+    scale = 1 / math.sqrt(int(q.shape[-1])) if scale is None else float(scale)
     options = {"is_causal": bool(is_causal), "scale": scale, "enable_gqa": bool(enable_gqa)}
     if dropout_p:
         options["dropout_p"] = float(dropout_p)
-    tensors = {"q": q, "k": k, "v": v, "attn_mask": attn_mask}
     return _match(tensors, options, needs_gradient, needs_lse=False)._replace(order=order)

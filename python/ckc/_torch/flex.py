@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from ckc._torch import limits
+from ckc._torch import attention, limits
 from ckc._torch.calls import GraphCall
 from ckc._torch.graphs import Editor
 from ckc._torch.launch import Result
@@ -105,6 +105,7 @@ def _match(node: Any, score_mod: Any) -> tuple[GraphCall, list[Any]] | str:
     q, k, v, *_, block_mask, scale, _, score_tensors, mask_tensors = node.args
     if reason := limits.of_attention(*value_of((q, k, v))):
         return reason
+    attention.settle_sizes(dict(zip("qkv", value_of((q, k, v)), strict=True)))
     modifiers = _Modifiers(node.graph.owning_module, value_of(q).dtype, value_of(q).device)
     try:
         score = modifiers.translate(score_mod, ["acc", *"bhij"], score_tensors)

@@ -92,7 +92,7 @@ class Launch(NamedTuple):
 
 
 class DirectLaunch(Launch):
-    """A launch that bypasses PyTorch's dispatcher. Its options may be anything, such as functions."""
+    """A launch that bypasses PyTorch's dispatcher, so that its options may be functions."""
 
     def run(self) -> dict[str, Any]:
         packed = Result.pack([*self.results.values()])

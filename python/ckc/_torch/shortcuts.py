@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch.nn import functional
+from torch.utils._pytree import tree_leaves
 
 from ckc._torch.graphs import same_shape
 from ckc._torch.nodes import hint
@@ -92,6 +93,17 @@ def _only_user(node: Any) -> Any:
     return users[0] if len(users) == 1 and users[0].args[:1] == (node,) else None
 
 
+def _is_returned(node: Any) -> bool:
+    """Whether the graph returns a tensor, or a view of it."""
+
+    def is_view(user: Any) -> bool:
+        tensors = [x for x in tree_leaves(_value(user)) if isinstance(x, torch.Tensor)]
+        memory = [x.untyped_storage() for x in tree_leaves(_value(node))]
+        return any(x.untyped_storage() is each for x in tensors for each in memory)
+
+    return any(x.op == "output" or (is_view(x) and _is_returned(x)) for x in node.users)
+
+
 def _wanted_order(node: Any) -> list[int] | None:
     """The order of a result whose heads and rows are transposed, and which is then copied."""
     user = _only_user(node)
@@ -99,8 +111,10 @@ def _wanted_order(node: Any) -> list[int] | None:
         user = _only_user(user)
     axes = user.args[1:] if _is(user, "transpose", "permute") else ()
     is_transposed = axes in ((1, 2), (2, 1), (0, 2, 1, 3), ((0, 2, 1, 3),))
-    is_copied = is_transposed and _is(_only_user(user), "contiguous", "reshape", "flatten")
-    return [0, 2, 1, 3] if is_copied and _value(node).ndim == 4 else None
+    if not is_transposed or not _is(copy := _only_user(user), "contiguous", "reshape", "flatten"):
+        return None
+    # The caller may change a copy in place, but not the result, which is saved for the gradient.
+    return [0, 2, 1, 3] if _value(node).ndim == 4 and not _is_returned(copy) else None
 
 
 def _mark(node: Any) -> None:

@@ -1,0 +1,82 @@
+"""Tiny random models of transformers with `attn_implementation="ckc"`, against its eager one."""
+
+import copy
+
+import ckc.torch
+import ckc.transformers
+import pytest
+import torch
+import transformers
+from attention_reference import assert_agree
+
+SIZES = {"vocab_size": 50, "hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2}
+SIZES |= {"num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 8}
+SIZES |= {"initializer_range": 0.3, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": None}
+OPTIONS = {
+    "llama": {},
+    "gemma2": {"sliding_window": 3, "attn_logit_softcapping": 1.0, "query_pre_attn_scalar": 4},
+    "gpt_oss": {"sliding_window": 3, "num_local_experts": 2, "num_experts_per_tok": 1},
+    "bert": {"is_decoder": False, "hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0},
+}
+TOKENS = torch.randint(2, 50, (3, 7), generator=torch.Generator().manual_seed(0))
+#: No padding, left padding and right padding.
+PADDING = torch.tensor([[1] * 7, [0] * 2 + [1] * 5, [1] * 4 + [0] * 3])
+
+
+def models(name, **options):
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(name, **SIZES, **OPTIONS[name], **options)
+    kind = (
+        transformers.AutoModelForMaskedLM if name == "bert" else transformers.AutoModelForCausalLM
+    )
+    ours = kind.from_config(config, attn_implementation="ckc")
+    theirs = copy.deepcopy(ours)
+    theirs.set_attn_implementation("eager")
+    return ours, theirs
+
+
+def step(model, **inputs):
+    """The logits of the real tokens, and the gradients of a random weighting of them."""
+    logits = model(TOKENS, use_cache=False, **inputs).logits
+    logits = logits[inputs.get("attention_mask", TOKENS) > 0]
+    weights = torch.randn(logits.shape, generator=torch.Generator().manual_seed(1))
+    return [logits, *torch.autograd.grad(logits, [*model.parameters()], weights)]
+
+
+@pytest.mark.parametrize("name", OPTIONS)
+def test_a_padded_batch(name):
+    assert_agree(*(step(model, attention_mask=PADDING) for model in models(name)), 1e-4)
+
+
+def test_no_padding_and_packed_sequences():
+    pair = models("llama")
+    for inputs in {}, {"position_ids": torch.tensor([[0, 1, 2, 0, 1, 2, 3]])}:
+        assert_agree(*(step(model, **inputs) for model in pair), 1e-4)
+
+
+def test_dropout_applies_only_in_training():
+    ours, theirs = models("llama", attention_dropout=0.5)
+    found = [step(ours)[0] for _ in range(2)]
+    assert not found[0].equal(found[1])
+    assert_agree(step(ours.eval()), step(theirs.eval()), 1e-4)
+
+
+@pytest.mark.parametrize("cache", ["dynamic", "static"])
+def test_generation(cache):
+    options = {"max_new_tokens": 3, "output_logits": True, "return_dict_in_generate": True}
+    options |= {"attention_mask": PADDING[:2], "cache_implementation": cache}
+    found = (model.eval().generate(TOKENS[:2], **options).logits for model in models("gemma2"))
+    assert_agree(*found, 1e-4)
+
+
+def test_a_model_compiles_whole():
+    ours, theirs = models("gemma2")
+    backend = ckc.torch.Backend(inductor=False)
+    ours = torch.compile(ours, backend=backend, fullgraph=True)
+    assert_agree(*(step(model, attention_mask=PADDING) for model in (ours, theirs)), 1e-4)
+    assert backend.on_ckc["attention"] == backend.on_ckc["attention_backward"] == 2
+
+
+def test_attention_weights_are_refused():
+    with pytest.raises(ckc.InputError, match="no attention weights"):
+        models("llama")[0](TOKENS, output_attentions=True)

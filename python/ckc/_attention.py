@@ -69,7 +69,9 @@ def _sort_extras(
 ) -> dict[str, Array]:
     """Takes the arguments named in `EXTRAS`. Those that `score_mod` takes are added to `fused`."""
     extras = {name: x for name, x in zip(EXTRAS, given, strict=True) if x is not None}
-    if extras and callable(score_mod):
+    if not extras:
+        return extras
+    if callable(score_mod):
         taken = _fusions.parameter_names(score_mod)[5:]
         fused |= {name: extras.pop(name) for name in [*extras] if name in taken or "**" in taken}
     if not dropout_p:
@@ -89,6 +91,14 @@ def checked_dropout(dropout_p: Any) -> float:
     if not 0 <= dropout_p <= 1:
         raise InputError(f"dropout_p is {dropout_p!r}, but must be from 0 to 1")
     return float(dropout_p)
+
+
+def _options(
+    scale: Any, enable_gqa: Any, is_causal: Any, window: Any, bottom_right: Any, dropout_p: Any
+) -> Options:
+    """Flags become integers, which are the quickest to make a cache key of."""
+    dropout_p = checked_dropout(dropout_p) if dropout_p else 0
+    return Options(scale, int(enable_gqa), int(is_causal), window, int(bottom_right), dropout_p)
 
 
 def _check_starts(operands: Mapping[str, Array], others: Mapping[str, Array]) -> None:
@@ -186,10 +196,7 @@ def attention(
     """
     if tensors.get("lse") is not None:
         raise ArgumentTypeError("the name 'lse' is taken; give the fused tensor another")
-    dropout_p = checked_dropout(dropout_p) if dropout_p else 0.0
-    options = Options(
-        scale, bool(enable_gqa), bool(is_causal), window, bool(bottom_right), dropout_p
-    )
+    options = _options(scale, enable_gqa, is_causal, window, bottom_right, dropout_p)
     operands, fused = {"q": q, "k": k, "v": v}, {"attn_mask": attn_mask, **tensors}
     given = sinks, rng_state, q_starts, kv_starts, max_queries, max_keys
     extras = _sort_extras(given, score_mod, fused, dropout_p)
@@ -210,7 +217,7 @@ def attention(
             call = operands, extras, fused, score_mod, options, out_dtype, schedule
             found = _attention_gradients.run_and_record(*call)
             return (found["out"], found["lse"]) if return_lse else found["out"]
-    build, rest = _attention_operands.attention, (out_dtype, options, bool(return_lse))
+    build, rest = _attention_operands.attention, (out_dtype, options, int(return_lse))
     return _run(build, operands, extras, {**fused, "out": out}, score_mod, rest, schedule)
 
 
@@ -258,10 +265,7 @@ def attention_backward(
     Returns the gradients of `q`, `k` and `v`; then that of `sinks`, if there are any; and then
     those of the arrays that `gradients_of` names, which are `attn_mask` or fused into `score_mod`.
     """
-    dropout_p = checked_dropout(dropout_p)
-    options = Options(
-        scale, bool(enable_gqa), bool(is_causal), window, bool(bottom_right), dropout_p
-    )
+    options = _options(scale, enable_gqa, is_causal, window, bottom_right, dropout_p)
     operands, fused = {"q": q, "k": k, "v": v}, {"attn_mask": attn_mask, **tensors}
     given = sinks, rng_state, q_starts, kv_starts, max_queries, max_keys
     others = _sort_extras(given, score_mod, fused, dropout_p)

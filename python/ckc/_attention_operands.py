@@ -26,15 +26,15 @@ class Options(NamedTuple):
     """What attention and its gradient share, other than arrays and the fusion."""
 
     scale: float | None = None
-    enable_gqa: bool = False
-    is_causal: bool = False
+    enable_gqa: int = False
+    is_causal: int = False
     window: Any = None
-    bottom_right: bool = False
+    bottom_right: int = False
     dropout_p: float = 0.0
 
 
 def broadcast_heads(
-    q: Layout, k: Layout, v: Layout, enable_gqa: bool
+    q: Layout, k: Layout, v: Layout, enable_gqa: int
 ) -> tuple[Layout, Layout, Layout]:
     """Broadcasts q, k and v to one batch shape, with an axis for heads."""
     shapes = f"q, k and v have shapes {q.shape}, {k.shape} and {v.shape}"
@@ -75,7 +75,7 @@ def score_extents(arguments: Arguments) -> Shape:
     return (_count_entries(arguments), *extents[1:]) if "q_starts" in arguments.others else extents
 
 
-def _mask(is_causal: bool, window: Any, bottom_right: bool) -> str:
+def _mask(is_causal: int, window: Any, bottom_right: int) -> str:
     bounds = list(window) if isinstance(window, Sequence) else [window, window]
     if len(bounds) != 2 or (window is not None and not isinstance(window, Sequence)):
         raise InputError(f"window is {window!r}, but must be a pair (left, right)")

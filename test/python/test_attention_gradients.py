@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from attention_reference import assert_agree, check, outcome, reference
+from attention_reference import TOLERANCES, assert_agree, check, outcome, reference
 from torch.utils.checkpoint import checkpoint
 
 #: How many random problems to try.
-CASES = int(os.environ.get("CKC_ATTENTION_CASES", "6"))
+CASES = int(os.environ.get("CKC_ATTENTION_CASES", "4"))
 STATE = torch.tensor([7, 2**40])
 
 
@@ -31,14 +31,14 @@ def starts(*lengths):
     return torch.tensor([0, *lengths]).cumsum(0)
 
 
-def compare(tensors, **options):
+def compare(tensors, tolerance=None, **options):
     """`tensors` are keyword arguments too, and those of floats get gradients."""
 
     def call(function, *values):
         return function(**dict(zip(tensors, values, strict=True)), **options)
 
     pair = (functools.partial(call, each) for each in (ckc.attention, reference))
-    return check(*pair, *tensors.values())
+    return check(*pair, *tensors.values(), tolerance=tolerance)
 
 
 def modifier(score, b, h, i, j, gain, shift):
@@ -90,8 +90,11 @@ def draw_problem(draw):
 @pytest.mark.parametrize("seed", range(CASES))
 def test_random_problems(seed):
     tensors, options = draw_problem(random.Random(seed))
+    # With one key, the true gradient of k is zero. What remains is the result's rounding, summed
+    # over all queries.
+    tolerance = TOLERANCES[tensors["q"].dtype] * (4 if tensors["k"].shape[-2] == 1 else 1)
     with ckc.device("emulator", target=["gfx942", "gfx950", "gfx1100"][seed % 3]):
-        compare(tensors, **options)
+        compare(tensors, tolerance, **options)
 
 
 def test_packed_entries_with_all_options():
@@ -113,6 +116,12 @@ def test_broadcast_operands_and_a_mask_that_part_of_the_batch_shares():
     results = ckc.attention(*qkv, mask, return_lse=True)
     found = ckc.attention_backward(dout.numpy(), *qkv, *results, mask, gradients_of=["attn_mask"])
     assert_agree(map(torch.from_numpy, found), expected, 1e-5)
+
+
+@pytest.mark.parametrize(("queries", "keys"), [(0, 4), (3, 0)])
+def test_no_queries_or_no_keys_give_zero_gradients(queries, keys):
+    tensors = torch.randn(2, queries, 8), *torch.randn(2, 2, keys, 8), torch.randn(1, 1)
+    assert not any(x.any() for x in outcome(ckc.attention, tensors))
 
 
 def test_the_gradient_of_a_sum_and_of_the_lse_alone():

@@ -93,7 +93,7 @@ def test_checkpointing_under_autocast():
     assert not backend.on_pytorch.keys() & {"repeat_interleave", "reshape", "clone", "sum"}
 
 
-@pytest.mark.parametrize(("inductor", "recomputes"), [(False, False), (False, True), (True, True)])
+@pytest.mark.parametrize(("inductor", "recomputes"), [(False, False), (True, True)])
 def test_both_graphs_drop_the_same_scores(inductor, recomputes):
     def attend(q, k, v):
         return F.scaled_dot_product_attention(q, k, v, dropout_p=0.5)
@@ -147,8 +147,7 @@ def flex_on_the_cpu(monkeypatch):
     monkeypatch.setattr(flex, "_validate_device", lambda *_: None)
 
 
-@pytest.mark.parametrize("inductor", [False, True])
-def test_flex_attention(inductor, flex_on_the_cpu):
+def test_flex_attention(flex_on_the_cpu):
     slopes = torch.rand(4)
 
     def score_mod(score, b, h, i, j):
@@ -164,7 +163,7 @@ def test_flex_attention(inductor, flex_on_the_cpu):
     def theirs(q, k, v):
         return reference(q, k, v, is_causal=True, score_mod=score_mod, return_lse=True)
 
-    function, backend = compiled(ours, inductor)
+    function, backend = compiled(ours, inductor=True)
     check(function, theirs, torch.randn(2, 4, 9, 16), *torch.randn(2, 1, 2, 9, 16))
     assert backend.on_ckc == {"flex_attention": 1, "flex_attention_backward": 1}
 

@@ -12,6 +12,7 @@ import torch
 import torch.nn.functional as F
 from attention_reference import assert_agree, check, outcome, reference
 from ckc import flash_attn
+from torch.nn.attention.flex_attention import AuxRequest, flex_attention
 
 pytestmark = pytest.mark.skipif(
     not (torch.version.cuda and torch.cuda.is_available()), reason="needs an NVIDIA GPU"
@@ -124,6 +125,19 @@ def test_attention_trains_under_the_back_end(mode):
     for _ in range(3):
         assert_agree(outcome(compiled, tensors), outcome(function, tensors, torch.float64), 4e-3)
     assert (backend.on_ckc["attention_backward"], backend.on_pytorch) == (3, {})
+
+
+def test_flex_attention_trains_but_gives_no_largest_scores():
+    def score_mod(score, b, h, i, j):
+        return 5 * torch.tanh(score / 5) + (j - i) / 64
+
+    torch._dynamo.reset()
+    backend, tensors = ckc.torch.Backend(), normal(3, 1, 2, 200, 64)
+    compiled = torch.compile(flex_attention, backend=backend)
+    check(lambda *x: compiled(*x, score_mod), on_the_cpu(score_mod=score_mod), *tensors)
+    assert backend.on_ckc == {"flex_attention": 1, "flex_attention_backward": 1}
+    compiled(*tensors, return_aux=AuxRequest(max_scores=True))
+    assert backend.left["flex_attention", "it returns the largest scores"] == 1
 
 
 def test_the_current_stream_is_used_from_any_thread():

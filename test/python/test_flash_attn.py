@@ -114,11 +114,21 @@ def test_other_back_ends(backend):
     check(torch.compile(ours, backend=backend, fullgraph=True), theirs, *torch.randn(3, 2, 6, 2, 8))
 
 
+def test_autocast_casts_the_operands():
+    q = torch.randn(1, 6, 2, 8)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert flash_attn.flash_attn_func(q, q, q.bfloat16()).dtype == torch.bfloat16
+
+
 def test_refusals():
-    q, starts = torch.randn(6, 2, 8), torch.tensor([0, 6]).int()
+    q, starts = torch.randn(6, 2, 8, requires_grad=True), torch.tensor([0, 6]).int()
     varlen = functools.partial(flash_attn.flash_attn_varlen_func, q, q, q, starts, starts)
     for call, message in [
         (lambda: varlen(6, 6, block_table=starts), "no block_table"),
+        (
+            lambda: flash_attn.flash_attn_func(*[q.expand(n, 6, 2, 8) for n in (2, 3, 3)]),
+            "broadcast",
+        ),
         (lambda: varlen(5, 6), "an entry has 6"),
         (lambda: varlen(6, 6, alibi_slopes=q), "alibi_slopes has shape"),
         (lambda: flash_attn.flash_attn_func(q, q, q), r"must be \(batch, rows"),

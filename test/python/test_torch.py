@@ -130,3 +130,11 @@ def test_a_prepared_call_is_not_used_for_what_only_looks_alike():
     with Logging():
         gemm(a, b)
     assert seen == [gemm.default]
+
+
+def test_prepared_attention_runs_no_python():
+    q = torch.randn(1, 2, 5, 8).bfloat16()
+    for mode in torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
+        with mode:
+            torch.ops.ckc.attention(q, q, q)
+            assert not python_calls(lambda: torch.ops.ckc.attention(q, q, q))

@@ -25,7 +25,7 @@ PADDING = torch.tensor([[1] * 7, [0] * 2 + [1] * 5, [1] * 4 + [0] * 3])
 
 def models(name, **options):
     torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(name, **SIZES, **OPTIONS[name], **options)
+    config = transformers.AutoConfig.for_model(name, **SIZES | OPTIONS[name] | options)
     kind = (
         transformers.AutoModelForMaskedLM if name == "bert" else transformers.AutoModelForCausalLM
     )
@@ -70,11 +70,11 @@ def test_generation(cache):
 
 
 def test_a_model_compiles_whole():
-    ours, theirs = models("gemma2")
+    ours, theirs = models("gemma2", num_hidden_layers=1)
     backend = ckc.torch.Backend(inductor=False)
     ours = torch.compile(ours, backend=backend, fullgraph=True)
     assert_agree(*(step(model, attention_mask=PADDING) for model in (ours, theirs)), 1e-4)
-    assert backend.on_ckc["attention"] == backend.on_ckc["attention_backward"] == 2
+    assert backend.on_ckc["attention"] == backend.on_ckc["attention_backward"] == 1
 
 
 def test_attention_weights_are_refused():

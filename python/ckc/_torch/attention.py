@@ -5,6 +5,7 @@ Tensors and options have the keywords of `ckc._attention.forward_by_name`.
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -20,11 +21,17 @@ from ckc._torch.nodes import hint
 from ckc._torch.steps import StepList
 
 
+def _broadcast(*shapes: Sequence[Any]) -> tuple[Any, ...]:
+    """Far quicker than `torch.broadcast_shapes`, as it leaves the checks to the operator."""
+    axes = itertools.zip_longest(*map(reversed, shapes), fillvalue=1)
+    return tuple(next((n for n in sizes if hint(n) != 1), sizes[0]) for sizes in axes)[::-1]
+
+
 def _operand_shapes(q: Any, k: Any, v: Any) -> list[tuple[Any, ...]]:
     """The shapes that q, k and v are broadcast to. Heads that are grouped are not repeated."""
-    batch = torch.broadcast_shapes(*(x.shape[:-3] for x in (q, k, v)))
+    batch = _broadcast(*(x.shape[:-3] for x in (q, k, v)))
     ones = (1,) * (max(x.ndim for x in (q, k, v)) > 2)
-    key_heads = torch.broadcast_shapes(ones, k.shape[-3:-2], v.shape[-3:-2])
+    key_heads = _broadcast(ones, k.shape[-3:-2], v.shape[-3:-2])
     heads = key_heads if math.prod(q.shape[-3:-2]) == 1 else q.shape[-3:-2]
     pairs = (q, heads), (k, key_heads), (v, key_heads)
     return [(*batch, *each, *x.shape[-2:]) for x, each in pairs]
@@ -52,6 +59,7 @@ def settle_sizes(tensors: Mapping[str, Any]) -> None:
 
 
 def _expanded(x: Any, shape: Sequence[Any]) -> Any:
+    shape = _broadcast(x.shape, shape)
     return x if tuple(x.shape) == shape else x.expand(shape)
 
 
@@ -146,7 +154,8 @@ def attention(
     """
     q, k, v = map(_autocast.narrowed, (q, k, v))
     tensors = {"q": q, "k": k, "v": v, "x0": alibi[0], "x1": alibi[1], "x2": bias, **tensors}
-    settle_sizes(tensors)
+    if type(q) is not torch.Tensor:
+        settle_sizes(tensors)
     # These may be symbolic, and are compiled in.
     options = {
         "scale": int(q.shape[-1]) ** -0.5 if scale is None else float(scale),

@@ -17,8 +17,8 @@ from ckc._compiled import Schedule
 from ckc._errors import ArgumentTypeError, InputError
 from ckc._operators import Array, as_number, is_compiling, needs_gradient, run_operator
 
-#: The optional arrays that attention and its gradient read. The last two are rulers, which
-#: _attention_operands.py explains.
+#: The optional arrays that attention and its gradient read. The last two carry bounds as
+#: their lengths; see _attention_operands.py.
 EXTRAS = ("sinks", "rng_state", "q_starts", "kv_starts", "max_queries", "max_keys")
 _TYPES = {"sinks": "float32", "q_starts": "int32", "kv_starts": "int32"}
 
@@ -41,7 +41,7 @@ def draw_rng_state(like: Array) -> Array:
     return np.random.randint(2**62, size=2, dtype=np.int64)
 
 
-def _ruler(name: str, bound: Any, starts: Array) -> Array:
+def _bound_as_array(name: str, bound: Any, starts: Array) -> Array:
     if is_compiling.get() and isinstance(bound, str):
         return TensorSpec((bound,), "u8")
     if not isinstance(bound, numbers.Integral) or not 0 <= int(bound) <= MAX_SIZE:
@@ -83,7 +83,7 @@ def _sort_extras(
         if name in _TYPES:
             extras[name] = _converted(name, x)
         elif name.startswith("max_"):
-            extras[name] = _ruler(name, x, extras["q_starts"])
+            extras[name] = _bound_as_array(name, x, extras["q_starts"])
     return extras
 
 
@@ -93,17 +93,35 @@ def checked_dropout(dropout_p: Any) -> float:
     return float(dropout_p)
 
 
+def refuse_learned(**arguments: Any) -> None:
+    """These arguments are compiled in or passed as numbers, so they get no gradient."""
+    for name, x in arguments.items():
+        if _is_tensor(x) and needs_gradient(x):
+            raise InputError(
+                f"{name} requires a gradient, which it does not get; multiply q by it, or pass it "
+                "to a score_mod of ckc.attention"
+            )
+
+
 def _options(
     scale: Any, enable_gqa: Any, is_causal: Any, window: Any, bottom_right: Any, dropout_p: Any
 ) -> Options:
     """Flags become integers, which are the quickest to make a cache key of."""
     dropout_p = checked_dropout(dropout_p) if dropout_p else 0
+    if scale is not None:
+        refuse_learned(scale=scale)
     return Options(scale, int(enable_gqa), int(is_causal), window, int(bottom_right), dropout_p)
+
+
+def _under_autocast(operands: dict[str, Array]) -> dict[str, Array]:
+    if _autocast.is_enabled() and all(map(_autocast.applies_to, operands.values())):
+        return {name: _autocast.narrowed(x) for name, x in operands.items()}
+    return operands
 
 
 def _check_starts(operands: Mapping[str, Array], others: Mapping[str, Array]) -> None:
     """Starts on a GPU are not checked, since reading them would wait for it."""
-    for name, tensor, ruler in ("q_starts", "q", "max_queries"), ("kv_starts", "k", "max_keys"):
+    for name, tensor, bound in ("q_starts", "q", "max_queries"), ("kv_starts", "k", "max_keys"):
         starts, shape = others[name], layout_of(tensor, operands[tensor]).shape
         if not getattr(starts, "is_cpu", True) or starts.ndim != 1 or len(shape) < 2:
             continue
@@ -115,9 +133,9 @@ def _check_starts(operands: Mapping[str, Array], others: Mapping[str, Array]) ->
                 f"the {shape[-2]} rows of {tensor}"
             )
         longest = max(lengths[1:-1], default=0)
-        if ruler in others and longest > len(others[ruler]):
+        if bound in others and longest > len(others[bound]):
             raise InputError(
-                f"{ruler} is {len(others[ruler])}, but an entry has {longest} rows of {tensor}"
+                f"{bound} is {len(others[bound])}, but an entry has {longest} rows of {tensor}"
             )
 
 
@@ -204,18 +222,17 @@ def attention(
         extras["rng_state"] = draw_rng_state(q)
     # As in PyTorch, a call with `out` is not cast, and has no gradient.
     if out is None and not is_compiling.get():
-        if _autocast.is_enabled() and all(map(_autocast.applies_to, operands.values())):
-            operands = {name: _autocast.narrowed(x) for name, x in operands.items()}
+        operands = _under_autocast(operands)
         arrays = [
             x.array if isinstance(x, Table) else as_number(x)
             for x in fused.values()
             if x is not None
         ]
         if needs_gradient(*operands.values(), *extras.values(), *arrays):
-            from ckc import _attention_gradients
+            from ckc import _attention_autograd
 
             call = operands, extras, fused, score_mod, options, out_dtype, schedule
-            found = _attention_gradients.run_and_record(*call)
+            found = _attention_autograd.run_and_record(*call)
             return (found["out"], found["lse"]) if return_lse else found["out"]
     build, rest = _attention_operands.attention, (out_dtype, options, int(return_lse))
     return _run(build, operands, extras, {**fused, "out": out}, score_mod, rest, schedule)
@@ -269,6 +286,8 @@ def attention_backward(
     operands, fused = {"q": q, "k": k, "v": v}, {"attn_mask": attn_mask, **tensors}
     given = sinks, rng_state, q_starts, kv_starts, max_queries, max_keys
     others = _sort_extras(given, score_mod, fused, dropout_p)
+    if not is_compiling.get():
+        operands = _under_autocast(operands)
     if dropout_p and "rng_state" not in others:
         if not is_compiling.get():
             raise InputError("the gradient of dropout needs the rng_state of the forward call")
@@ -296,7 +315,7 @@ def _take(arguments: dict[str, Any], *names: str) -> dict[str, Any]:
 
 
 def forward_by_name(score_mod: Any = None, schedule: Schedule = None, **arguments: Any) -> Any:
-    """For a launch: fills `out`, and `lse` if it is given. What has no other meaning is fused."""
+    """For a launch: fills `out`, and `lse` if it is given. Unknown keywords are fused arrays."""
     operands, others = _take(arguments, *"qkv"), _take(arguments, *EXTRAS, "lse")
     rest = None, Options(**_take(arguments, *Options._fields)), "lse" in others
     build = _attention_operands.attention

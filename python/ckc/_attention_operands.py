@@ -1,8 +1,7 @@
 """From arrays to the operands of attention and of its gradient, by PyTorch's rules for shapes.
 
-A bound on the lengths of packed entries arrives as a *ruler*: an array that is never read, and
-whose length is the bound. So the bound is compiled in or left open as any other length is, by the
-same code, in eager calls and in PyTorch's graphs.
+A bound on the lengths of packed entries arrives as the length of an array that is never read. So it
+is compiled in or left open by the same code as any other length, in eager calls and in graphs.
 """
 
 from __future__ import annotations
@@ -126,7 +125,7 @@ class _Problem:
         """Views an array with one batch axis, followed by its last `axes` axes."""
         while len(layout.shape) < axes:
             layout = layout.unsqueeze(0)
-        *outer, _ = range(len(layout.shape) - axes + 1)
+        outer = list(range(len(layout.shape) - axes))
         inner = [[axis] for axis in range(len(outer), len(layout.shape))]
         return self.arguments.view(name, layout, [outer, *inner], result)
 

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import torch
 
 from ckc._errors import InputError
-from ckc._torch.attention import attention
+from ckc._torch.model_attention import attention
 
 __all__ = [
     "flash_attn_func",
@@ -32,6 +32,17 @@ def _check_ranks(axes: tuple[str, ...], **tensors: Any) -> None:
             )
 
 
+def _check_sizes(q: Any, k: Any, v: Any) -> None:
+    """Nothing is broadcast here, unlike in `ckc.attention`."""
+    heads, key_heads = q.shape[-2], k.shape[-2]
+    is_grouped = key_heads > 0 and heads % key_heads == 0
+    if q.shape[:-3] != k.shape[:-3] or k.shape[:-1] != v.shape[:-1] or not is_grouped:
+        raise InputError(
+            f"q, k and v have shapes {tuple(q.shape)}, {tuple(k.shape)} and {tuple(v.shape)}, but "
+            "must have one batch size, and k and v the same rows and heads, which divide q's"
+        )
+
+
 def _slopes(slopes: Any) -> Any:
     if slopes.ndim not in (1, 2):
         raise InputError(
@@ -44,6 +55,7 @@ def _attend(
     operands: tuple[Any, Any, Any], window_size: tuple[int, int], returns_all: bool, **others: Any
 ) -> Any:
     window = [None if bound < 0 else bound for bound in window_size]
+    _check_sizes(*operands)
     q, k, v = (x.transpose(-3, -2) for x in operands)
     out, *lse = attention(q, k, v, window=window, needs_lse=returns_all, **others)
     out = out.transpose(-3, -2)
@@ -111,7 +123,10 @@ def flash_attn_varlen_func(
     options |= {"softcap": softcap, "q_starts": q_starts, "kv_starts": kv_starts}
     # A launch takes a bound as the length of a tensor.
     for name, bound in ("max_queries", max_seqlen_q), ("max_keys", max_seqlen_k):
-        options[name] = q_starts.new_empty(int(bound) if torch.is_tensor(bound) else bound)
+        length = int(bound) if torch.is_tensor(bound) else bound
+        if length < 0:
+            raise InputError(f"a max_seqlen is {length}, but must not be negative")
+        options[name] = q_starts.new_empty(length)
     alibi = None, None
     if alibi_slopes is not None:
         alibi = _slopes(alibi_slopes), (kv_starts - q_starts).diff()[:, None, None, None]

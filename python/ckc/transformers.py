@@ -8,7 +8,7 @@ import torch
 from transformers import AttentionInterface, AttentionMaskInterface, masking_utils
 
 from ckc._errors import InputError
-from ckc._torch.attention import attention
+from ckc._torch.model_attention import attention
 
 __all__: list[str] = []
 
@@ -37,7 +37,10 @@ def _mask(
     config: Any = None,
     **others: Any,
 ) -> Any:
-    """A `_Band`, None for a layer's own rule alone, or else a tensor of bools for every score."""
+    """A `_Band`, or else a tensor of bools for every score.
+
+    It is never None, since not every model's layers know whether they are causal.
+    """
     if isinstance(attention_mask, _Band):
         return attention_mask
     # transformers allows a skip only if it has added nothing to the mask but padding and a window.
@@ -62,7 +65,7 @@ def _mask(
         keys = keys[:, None, None, kv_offset : kv_offset + kv_length]
         keys = None if not masking_utils.is_tracing(keys) and keys.all() else keys
     if local_size is None:
-        return None if keys is None else _Band(is_causal, (None, None), keys)
+        return _Band(is_causal, (None, None), keys)
     return _Band(is_causal, (local_size - 1, 0) if is_causal else (local_size, local_size), keys)
 
 
@@ -88,7 +91,7 @@ def _attention(
     if isinstance(attention_mask, _Band):
         band = attention_mask
     elif attention_mask is None:
-        is_causal = getattr(module, "is_causal", True) if is_causal is None else is_causal
+        is_causal = getattr(module, "is_causal", False) if is_causal is None else is_causal
         band = _Band(bool(is_causal), (None, None), None)
     else:
         band = _Band(False, (None, None), attention_mask)

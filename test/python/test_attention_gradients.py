@@ -199,6 +199,24 @@ def test_checkpointing_with_dropout_under_autocast(use_reentrant):
     torch.testing.assert_close(*found, rtol=0, atol=0)
 
 
+def test_both_passes_by_hand_under_autocast():
+    def passes(*tensors):
+        out, lse = ckc.attention(*tensors, return_lse=True)
+        return ckc.attention_backward(out, *tensors, out, lse)
+
+    tensors = operands()
+    with torch.autocast("cpu", torch.bfloat16):
+        found = passes(*tensors)
+    torch.testing.assert_close(found, passes(*(x.bfloat16() for x in tensors)), rtol=0, atol=0)
+
+
+def test_a_row_that_a_finite_mask_hides_is_harmless_if_it_has_no_gradient():
+    mask = torch.zeros(9, 9)
+    mask[0], mask[:, 0] = torch.finfo().min, torch.finfo().min
+    functions = [lambda *x, f=f: f(*x, mask)[..., 1:, :] for f in (ckc.attention, reference)]
+    check(*functions, *operands())
+
+
 def test_f16_on_gfx90a_is_warned_of():
     ckc._denormals._warn_once.cache_clear()
     q = operands()[0].half().requires_grad_()
@@ -283,6 +301,7 @@ def _table(score, b, h, i, j, t):
         ({"out_dtype": torch.float8_e4m3fn}, "only in float32"),
         ({"out": torch.empty(1, 2, 9, 8)}, "requires a gradient"),
         ({"stray": 1.0}, "neither an option nor a parameter"),
+        ({"scale": torch.ones((), requires_grad=True)}, "scale requires a gradient"),
     ],
 )
 def test_refusals(options, message):

@@ -74,6 +74,24 @@ def test_a_copy_stays_if_its_source_changes():
     check(compiled(function)[0], function, torch.randn(1, 4, 5, 8), torch.randn(1, 2, 5, 8))
 
 
+def test_a_copy_stays_if_it_stops_the_gradient():
+    def function(q, k):
+        with torch.no_grad():
+            keys = k.repeat_interleave(2, dim=1)
+        return F.scaled_dot_product_attention(q, keys, k.repeat_interleave(2, dim=1))
+
+    check(compiled(function)[0], function, torch.randn(1, 4, 5, 8), torch.randn(1, 2, 5, 8))
+
+
+def test_attention_inside_a_transform():
+    def loss(q):
+        out = F.scaled_dot_product_attention(q.contiguous(), q, q)
+        return out.transpose(1, 2).contiguous().flatten(2).square().sum()
+
+    gradient, q = torch.func.grad(loss), torch.randn(1, 2, 5, 8)
+    torch.testing.assert_close(compiled(gradient)[0](q), gradient(q))
+
+
 def test_a_copy_that_is_returned_may_be_changed():
     def function(q):
         return F.scaled_dot_product_attention(q, q, q).transpose(1, 2).contiguous().flatten(2)
@@ -175,4 +193,20 @@ def test_flex_attention_leaves_the_gradient_of_a_captured_tensor(flex_on_the_cpu
     function, backend = compiled(lambda *x: call(flex.flex_attention, *x))
     check(function, lambda *x: call(reference, *x), *torch.randn(2, 1, 2, 9, 16), torch.randn(9))
     reason = "a tensor that its score_mod captures needs a gradient"
+    assert backend.left["flex_attention_backward", reason] == 1
+
+
+def without_gradient(x):
+    with torch.no_grad():
+        return x * 1
+
+
+@pytest.mark.parametrize("stop", [torch.Tensor.detach, lambda x: x.data, without_gradient])
+def test_flex_attention_leaves_a_gradient_that_is_stopped(flex_on_the_cpu, stop):
+    def call(attention, q, k):
+        return attention(q, k, k * 2, score_mod=lambda score, *_: 2 * score - stop(score))
+
+    function, backend = compiled(lambda *x: call(flex.flex_attention, *x))
+    check(function, lambda *x: call(reference, *x), *torch.randn(2, 1, 2, 9, 16))
+    reason = "a score_mod stops a gradient, or replaces it"
     assert backend.left["flex_attention_backward", reason] == 1

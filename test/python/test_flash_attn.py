@@ -112,6 +112,7 @@ def test_other_back_ends(backend):
         return reference(*(x.transpose(1, 2) for x in tensors), is_causal=True).transpose(1, 2)
 
     check(torch.compile(ours, backend=backend, fullgraph=True), theirs, *torch.randn(3, 2, 6, 2, 8))
+    check_varlen(torch.compile(varlen, backend=backend, fullgraph=True), [3, 0, 7], [9, 2, 4])
 
 
 def test_autocast_casts_the_operands():
@@ -123,12 +124,14 @@ def test_autocast_casts_the_operands():
 def test_refusals():
     q, starts = torch.randn(6, 2, 8, requires_grad=True), torch.tensor([0, 6]).int()
     varlen = functools.partial(flash_attn.flash_attn_varlen_func, q, q, q, starts, starts)
+    kv = torch.randn(1, 6, 2, 2, 8)
     for call, message in [
         (lambda: varlen(6, 6, block_table=starts), "no block_table"),
-        (
-            lambda: flash_attn.flash_attn_func(*[q.expand(n, 6, 2, 8) for n in (2, 3, 3)]),
-            "broadcast",
-        ),
+        (lambda: flash_attn.flash_attn_func(q[None], *[q.expand(3, 6, 2, 8)] * 2), "one batch"),
+        (lambda: flash_attn.flash_attn_kvpacked_func(q[None, :, :1], kv), "divide q's"),
+        (lambda: varlen(-1, 6), "must not be negative"),
+        (lambda: varlen(6, 6, softmax_scale=q[0, 0, 0]), "scale requires a gradient"),
+        (lambda: varlen(6, 6, softcap=q[0, 0, 0]), "softcap requires a gradient"),
         (lambda: varlen(5, 6), "an entry has 6"),
         (lambda: varlen(6, 6, alibi_slopes=q), "alibi_slopes has shape"),
         (lambda: flash_attn.flash_attn_func(q, q, q), r"must be \(batch, rows"),

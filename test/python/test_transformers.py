@@ -48,6 +48,46 @@ def test_a_padded_batch(name):
     assert_agree(*(step(model, attention_mask=PADDING) for model in models(name)), 1e-4)
 
 
+def base_models(name, **options):
+    torch.manual_seed(0)
+    configs = [transformers.AutoConfig.for_model(name, **options) for _ in "ab"]
+    ours, theirs = (
+        transformers.AutoModel.from_config(config, attn_implementation=each).eval()
+        for config, each in zip(configs, ("ckc", "eager"), strict=True)
+    )
+    theirs.load_state_dict(ours.state_dict())
+    return ours, theirs
+
+
+TWO_STACKS = {"vocab_size": 50, "d_model": 16, "init_std": 0.3}
+for stack in "encoder", "decoder":
+    TWO_STACKS |= {f"{stack}_layers": 1, f"{stack}_attention_heads": 2, f"{stack}_ffn_dim": 16}
+
+
+@pytest.mark.parametrize("mask", [None, PADDING], ids=["unpadded", "padded"])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        # Its layers do not say whether they are causal.
+        ("splinter", SIZES | {"question_token_id": 3}),
+        # Its decoder's layers say that they are not.
+        ("nllb-moe", TWO_STACKS | {"num_experts": 2}),
+        # A bias by position.
+        ("t5", {"vocab_size": 50, "d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 1}),
+        # A window to both sides.
+        ("modernbert", SIZES | {"num_attention_heads": 2, "local_attention": 4}),
+    ],
+)
+def test_encoders_and_cross_attention(name, options, mask):
+    def run(model):
+        inputs = {"decoder_input_ids": TOKENS[:, 2:]} if model.config.is_encoder_decoder else {}
+        with torch.no_grad():
+            states = model(TOKENS, attention_mask=mask, **inputs).last_hidden_state
+        return [states if inputs or mask is None else states[mask > 0]]
+
+    assert_agree(*map(run, base_models(name, **options)), 1e-4)
+
+
 def test_no_padding_and_packed_sequences():
     pair = models("llama")
     for inputs in {}, {"position_ids": torch.tensor([[0, 1, 2, 0, 1, 2, 3]])}:

@@ -4,7 +4,8 @@ A graph passes through these modules in order:
 
     backend      hands Dynamo's graph to Inductor, or else to AOTAutograd alone
     fast_paths   opens the operators that hide a whole transformer layer
-    shortcuts    finds the copies around attention that needs a gradient
+    recorded_copies
+                 finds the copies around attention that needs a gradient
     capture      keeps `attention` and `norms` whole while AOTAutograd traces, as ops of `launch`;
                  `matches` records their gradients, which are launches too
     rewrite      makes launches of the rest, with `epilogue`, `flex` and `tuning`, and fuses into

@@ -12,13 +12,11 @@ from typing import Any
 
 import torch
 
-from ckc import _autocast
-from ckc._attention import EXTRAS, checked_dropout, draw_rng_state
-from ckc._torch import limits, shortcuts
+from ckc._attention import EXTRAS, draw_rng_state
+from ckc._torch import limits, recorded_copies
 from ckc._torch.launch import Launch, Result
 from ckc._torch.matches import Gradient, Match, run_and_record
 from ckc._torch.nodes import hint
-from ckc._torch.steps import StepList
 
 
 def _broadcast(*shapes: Sequence[Any]) -> tuple[Any, ...]:
@@ -37,7 +35,11 @@ def _operand_shapes(q: Any, k: Any, v: Any) -> list[tuple[Any, ...]]:
     return [(*batch, *each, *x.shape[-2:]) for x, each in pairs]
 
 
-def settle_sizes(tensors: Mapping[str, Any]) -> None:
+def result_shape(q: Any, k: Any, v: Any) -> tuple[Any, ...]:
+    return *_operand_shapes(q, k, v)[0][:-1], v.shape[-1]
+
+
+def guard_sizes(tensors: Mapping[str, Any]) -> None:
     """Tells PyTorch what a kernel with open sizes must know of symbolic ones. Dynamo guards it."""
     q, k, v = (tensors[name] for name in "qkv")
     # Like a filter's size, a head's is worth compiling for. So is the size of a group of heads.
@@ -108,65 +110,13 @@ def run(
     is_wanted = any(x is not None and x.requires_grad for x in tensors.values())
     match = _match(tensors, options, is_wanted and torch.is_grad_enabled(), needs_lse)
     q, k, v = (match.tensors[name] for name in "qkv")
-    shape = (*_operand_shapes(q, k, v)[0][:-1], v.shape[-1])
+    shape = result_shape(q, k, v)
     results = {"out": Result(shape, order or range(len(shape)), dtype or q.dtype)}
     options = {**options, "schedule": schedule} if schedule else options
     forward = kind(
         "attention", options, match.tensors, results | {**match.other_results}, steps, tables
     )
     return run_and_record(forward, match.gradient)
-
-
-def _capped_and_biased(softcap: float, tensors: Mapping[str, Any]) -> list[list[Any]]:
-    steps, score = StepList(torch.float32), "acc"
-    if softcap > 0:
-        score = steps.add("mul", steps.add("tanh", steps.add("mul", score, 1 / softcap)), softcap)
-    if tensors.get("x0") is not None:
-        distance = steps.add("abs", steps.add("sub", steps.add("add", "i", "x1"), "j"))
-        score = steps.add("sub", score, steps.add("mul", "x0", distance))
-    if tensors.get("x2") is not None:
-        score = steps.add("add", score, "x2")
-    return steps.ending_in(score)
-
-
-@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
-def attention(
-    q: Any,
-    k: Any,
-    v: Any,
-    *,
-    dropout_p: float,
-    scale: float | None,
-    is_causal: bool,
-    window: Sequence[int | None],
-    softcap: float,
-    needs_lse: bool = False,
-    alibi: Sequence[Any] = (None, None),
-    bias: Any = None,
-    **tensors: Any,
-) -> tuple[Any, ...]:
-    """Attention as `ckc.flash_attn` and `ckc.transformers` need it. Returns `out`, and any `lse`.
-
-    Masks are bottom-right, and the result has its heads after its rows in memory. `alibi` has the
-    slopes, and the number of keys less that of queries. It and `bias` follow the soft cap.
-
-    Dynamo does not look inside this, so any back end takes it. AOTAutograd finds launches in it.
-    """
-    q, k, v = map(_autocast.narrowed, (q, k, v))
-    tensors = {"q": q, "k": k, "v": v, "x0": alibi[0], "x1": alibi[1], "x2": bias, **tensors}
-    if type(q) is not torch.Tensor:
-        settle_sizes(tensors)
-    # These may be symbolic, and are compiled in.
-    options = {
-        "scale": int(q.shape[-1]) ** -0.5 if scale is None else float(scale),
-        "dropout_p": checked_dropout(float(dropout_p)),
-        "window": [None if n is None else int(n) for n in window],
-    }
-    options |= {"is_causal": bool(is_causal), "bottom_right": True, "enable_gqa": True}
-    *batch, head, row, column = range(q.ndim)
-    steps, order = _capped_and_biased(float(softcap), tensors), [*batch, row, head, column]
-    found = run(tensors, options, steps=steps, order=order, needs_lse=needs_lse)
-    return (found["out"], found["lse"]) if needs_lse else (found["out"],)
 
 
 def scaled_dot_product_attention(
@@ -184,12 +134,12 @@ def scaled_dot_product_attention(
     if reason := limits.of_attention(q, k, v):
         return reason
     order = None
-    if shortcut := shortcuts.current.get():
+    if bypass := recorded_copies.current.get():
         # Autocast has cast the copies, and not their sources.
-        q, k, v = (x.to(q.dtype) for x in shortcut.sources)
-        enable_gqa, order = True, shortcut.order
+        q, k, v = (x.to(q.dtype) for x in bypass.sources)
+        enable_gqa, order = True, bypass.order
     tensors = {"q": q, "k": k, "v": v, "attn_mask": attn_mask}
-    settle_sizes(tensors)
+    guard_sizes(tensors)
     scale = 1 / math.sqrt(int(q.shape[-1])) if scale is None else float(scale)
     options = {"is_causal": bool(is_causal), "scale": scale, "enable_gqa": bool(enable_gqa)}
     if dropout_p:

@@ -13,7 +13,7 @@ from torch._functorch.aot_autograd import make_boxed_func
 
 from ckc import _devices
 from ckc._errors import InputError
-from ckc._torch import capture, fast_paths, shortcuts, sites
+from ckc._torch import capture, fast_paths, flex, recorded_copies, sites
 from ckc._torch.calls import TYPES
 from ckc._torch.report import Counts, Ledger
 from ckc._torch.rewrite import PRODUCTS, rewrite
@@ -117,7 +117,8 @@ class Backend(Counts):
     ) -> Any:
         """The compiled graph, or the reason why there is none."""
         fast_paths.open_fast_paths(module)
-        shortcuts.find_shortcuts(module)
+        recorded_copies.mark_bypasses(module)
+        ledger.refusals |= flex.refusals(module)
         attempts = {"Inductor": self._with_inductor, "AOTAutograd": self._without_inductor}
         if not self._uses_inductor:
             del attempts["Inductor"]

@@ -1,6 +1,6 @@
 """Removes the copies that models make for PyTorch's attention. CKC's takes any strides.
 
-This changes one graph alone. Where a backward graph needs the same tensors, `shortcuts` does it.
+This changes one ATen graph. `recorded_copies` removes those that a backward graph would share.
 """
 
 from __future__ import annotations

@@ -23,6 +23,8 @@ from ckc._torch.steps import READABLE, StepList, UnsupportedError, constant_of
 aten = torch.ops.aten
 #: The block size of the mask that PyTorch makes when it is given none.
 _NO_BLOCKS = 1 << 30
+#: The calls in Dynamo's graphs that stop a gradient, or replace it.
+_OVERRIDES = ("detach", "detach_", "_get_data_attr", "_set_grad_enabled", "autograd_function_apply")
 
 
 class _Modifiers:
@@ -100,12 +102,23 @@ def is_flex(node: Any) -> bool:
     return isinstance(node.target, torch._ops.HigherOrderOperator) and node.target.name() in names
 
 
+def refusals(module: Any) -> dict[str, str]:
+    """Reads Dynamo's graph. CKC differentiates a `score_mod` by its arithmetic alone."""
+    graphs = [x.graph for x in module.modules() if isinstance(x, torch.fx.GraphModule)]
+    for node in (x for graph in graphs for x in graph.nodes if is_flex(x)):
+        score_mod = operator.attrgetter(node.args[3].target)(node.graph.owning_module)
+        calls = [x.target for x in score_mod.graph.nodes if x.op.startswith("call")]
+        if any(getattr(x, "__name__", x) in _OVERRIDES for x in calls):
+            return {"flex_attention_backward": "a score_mod stops a gradient, or replaces it"}
+    return {}
+
+
 def _match(node: Any, score_mod: Any) -> tuple[GraphCall, list[Any]] | str:
     """The forward call and its tensors' nodes, or the reason why there is none."""
     q, k, v, *_, block_mask, scale, _, score_tensors, mask_tensors = node.args
     if reason := limits.of_attention(*value_of((q, k, v))):
         return reason
-    attention.settle_sizes(dict(zip("qkv", value_of((q, k, v)), strict=True)))
+    attention.guard_sizes(dict(zip("qkv", value_of((q, k, v)), strict=True)))
     modifiers = _Modifiers(node.graph.owning_module, value_of(q).dtype, value_of(q).device)
     try:
         score = modifiers.translate(score_mod, ["acc", *"bhij"], score_tensors)

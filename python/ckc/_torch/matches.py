@@ -24,7 +24,7 @@ class Gradient(NamedTuple):
     writes: Sequence[str]
 
     def launch(self, forward: Launch, read: Mapping[str, Any]) -> Launch:
-        """It has the forward launch's fusion. A name that this lacks is passed over."""
+        """The launch has the fusion of `forward`, and writes gradients only of what that got."""
         given = forward.given
         results = {f"d{name}": Result.like(given[name]) for name in self.writes if name in given}
         return forward._replace(

@@ -70,10 +70,7 @@ def _conv_shape(x: Any, w: Any, **others: Any) -> Any:
 
 
 def _attention_shape(q: Any, k: Any, v: Any, **_: Any) -> Any:
-    # Keys and values may have fewer heads than the queries, so their heads do not broadcast.
-    heads = q.ndim > 2 and q.shape[-3] != 1
-    others = [(*x.shape[:-3], 1) if heads else x.shape[:-2] for x in (k, v)]
-    return q.new_empty((*torch.broadcast_shapes(q.shape[:-2], *others), q.shape[-2], v.shape[-1]))
+    return q.new_empty(attention.result_shape(q, k, v))
 
 
 def _refuse_gradient(*_: Any) -> NoReturn:

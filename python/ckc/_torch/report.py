@@ -94,6 +94,8 @@ class Ledger:
         self._operators = [self._names[x.name] for x in calls if _has_tensors(x)]
         #: Why CKC did not take a call that it has a kernel for.
         self.reasons: dict[Origin, str] = {}
+        #: By an operator's name, why CKC may take no call of it. Only Dynamo's graph shows that.
+        self.refusals: dict[str, str] = {}
         #: The calls whose results only PyTorch's own kernel would have needed.
         self.unneeded: set[Origin] = set()
         #: For each step of autograd, by its number, the call that it differentiates.

@@ -151,6 +151,8 @@ class _Rewriter:
         return reason
 
     def _take_flex(self, node: Any) -> str:
+        if refusal := self._ledger.refusals.get(node.target.name()):
+            return refusal
         before = self._ledger.origins(node.graph.nodes)
         reason = flex.replace(self._editor, node)
         # The ops that made the block mask's tables are gone too.

@@ -14,6 +14,7 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import torch
+from torch._subclasses import FakeTensor
 from torch.nn import functional
 from torch.utils._pytree import tree_leaves
 
@@ -21,19 +22,19 @@ from ckc._torch.graphs import same_shape
 from ckc._torch.nodes import hint
 
 
-class Shortcut(NamedTuple):
+class Bypass(NamedTuple):
     #: The tensors to read in place of q, k and v. The last two may have fewer heads.
     sources: Sequence[Any]
     #: The result's axes in memory, if it is only to be copied into that order.
     order: Sequence[int] | None
 
 
-#: That of the call which is being traced.
-current: ContextVar[Shortcut | None] = ContextVar("ckc.shortcut", default=None)
+#: The bypass of the attention call that AOTAutograd is tracing, if it has one.
+current: ContextVar[Bypass | None] = ContextVar("ckc.bypass", default=None)
 
 
 def _attention(sources: Sequence[Any], order: Any, /, *args: Any, **kwargs: Any) -> Any:
-    token = current.set(Shortcut(sources, order))
+    token = current.set(Bypass(sources, order))
     try:
         return functional.scaled_dot_product_attention(*args, **kwargs)
     finally:
@@ -50,13 +51,26 @@ def _is(node: Any, *names: str) -> bool:
         return False
     name = node.target if node.op == "call_method" else getattr(node.target, "__name__", "")
     is_pytorchs = node.op == "call_method" or node.target is getattr(torch, name, None)
-    return name in names and is_pytorchs and _is_unchanged(node) and _is_unchanged(node.args[0])
+    return name in names and is_pytorchs and _can_skip(node)
+
+
+def _can_skip(node: Any) -> bool:
+    """Whether a copy or a view has its source's values throughout, and passes gradients to it."""
+    if not _is_unchanged(node) or not _is_unchanged(node.args[0]):
+        return False
+    x, source = _value(node), _value(node.args[0])
+    return x is source or (x.grad_fn is not None) == source.requires_grad
 
 
 def _is_unchanged(node: Any) -> bool:
     """Whether the graph never changes a tensor in place. If it does, a copy of that matters."""
     x = _value(node)
-    return isinstance(x, torch.Tensor) and not x.is_inference() and x._version == 0
+    return _is_plain(x) and not x.is_inference() and x._version == 0
+
+
+def _is_plain(x: Any) -> bool:
+    """Whether a value is a dense tensor of no subclass, outside the transforms of `torch.func`."""
+    return type(x) is FakeTensor and x.layout == torch.strided and not x.is_nested
 
 
 def _before_copying(node: Any) -> Any:
@@ -78,6 +92,7 @@ def _before_repeating(node: Any) -> Any:
     widened, whole = expanded.args[0], slice(None)
     indices = [(whole, whole, None, *rest) for rest in ((), (whole, whole), (...,))]
     is_indexed = widened.target is operator.getitem and widened.args[1] in indices
+    is_indexed = is_indexed and _can_skip(widened)
     if not is_indexed and not (_is(widened, "unsqueeze") and widened.args[1:] == (2,)):
         return node
     source, middle, result = map(_value, (widened.args[0], expanded, node))
@@ -97,8 +112,8 @@ def _is_returned(node: Any) -> bool:
     """Whether the graph returns a tensor, or a view of it."""
 
     def is_view(user: Any) -> bool:
-        tensors = [x for x in tree_leaves(_value(user)) if isinstance(x, torch.Tensor)]
-        memory = [x.untyped_storage() for x in tree_leaves(_value(node))]
+        tensors = [x for x in tree_leaves(_value(user)) if _is_plain(x)]
+        memory = [x.untyped_storage() for x in tree_leaves(_value(node)) if _is_plain(x)]
         return any(x.untyped_storage() is each for x in tensors for each in memory)
 
     return any(x.op == "output" or (is_view(x) and _is_returned(x)) for x in node.users)
@@ -128,12 +143,14 @@ def _mark(node: Any) -> None:
         node.target, node.args = _attention, ([q, k, v], order, *node.args)
 
 
-def find_shortcuts(module: Any) -> None:
+def mark_bypasses(module: Any) -> None:
     """Changes a graph of Dynamo's, and those of its checkpoints and other regions."""
     for each in module.modules():
         if isinstance(each, torch.fx.GraphModule):
             for node in each.graph.nodes:
-                is_attention = node.target is functional.scaled_dot_product_attention
-                if is_attention and len(node.args) >= 3 and _value(node).requires_grad:
+                if node.target is not functional.scaled_dot_product_attention or len(node.args) < 3:
+                    continue
+                values = [_value(x) for x in (node, *node.args[:3])]
+                if all(map(_is_plain, values)) and values[0].requires_grad:
                     _mark(node)
             each.recompile()

@@ -23,7 +23,9 @@ def dropout_bytes(shape, seed=1, offset=0):
     start = np.uint64(offset) + 64 * (e * shape[1] + h) + 32 * (i // 8 % 2) + j % 32
     words = np.stack(philox([start & WORD, start >> 32, i // 32, j // 32], seed))
     number = 8 * (i // 16 % 2) + i % 8
-    return np.take_along_axis(words, (number // 4)[None].astype(int), 0)[0] >> 8 * (number % 4) & 255
+    return (
+        np.take_along_axis(words, (number // 4)[None].astype(int), 0)[0] >> 8 * (number % 4) & 255
+    )
 
 
 def dropout_factors(shape, share, seed=1, offset=0):

@@ -31,7 +31,10 @@ def check_slopes(loss, inputs, gradients):
     ("flags", "bias_shape"),
     [
         ("--bias tensor --bias-shape bh --target gfx942", (B, H, QUERIES, KEYS)),
-        ("--bias tensor --bias-shape 1h --dyn batch,seq,kv_seq --target gfx950", (1, H, QUERIES, KEYS)),
+        (
+            "--bias tensor --bias-shape 1h --dyn batch,seq,kv_seq --target gfx950",
+            (1, H, QUERIES, KEYS),
+        ),
         ("--bias tensor --bias-shape b1 --schedule splits=2,dq_splits=3", (B, 1, QUERIES, KEYS)),
         ("--bias alibi --target gfx90a", (1, H)),
     ],
@@ -47,7 +50,9 @@ def test_everything_at_once_is_the_forward_passes_derivative(compute, draw, flag
 
     def loss(q, k, v, sinks, do, dlse, bias=None, slopes=None):
         bias = -slopes[..., None, None] * abs(DISTANCE) if bias is None else bias
-        o, lse = definition.forward(q, k, v, bias=bias + hidden, cap=3, sinks=sinks, factors=factors)
+        o, lse = definition.forward(
+            q, k, v, bias=bias + hidden, cap=3, sinks=sinks, factors=factors
+        )
         return (o * do).sum() + (lse * dlse).sum()
 
     line = f"attention-bwd {SHAPE} --dtype f32 --mask b:30,5 --soft-cap 3 --sinks --dlse --dbias"
@@ -117,7 +122,9 @@ def test_queries_that_see_no_key_may_hold_anything(compute, draw, mask, blind, d
 
 
 def test_packed_rows_get_zeros_where_there_is_no_entry(tmp_path):
-    text = call("ck-compile", "attention-bwd --seq 2,2 --dim 16 --target gfx942 --emit ck -o -").stdout
+    text = call(
+        "ck-compile", "attention-bwd --seq 2,2 --dim 16 --target gfx942 --emit ck -o -"
+    ).stdout
     assert text.count("sizes [3]") == 2
     text = text.replace("sizes [3]", "sizes [1]").replace("<3xi32>", "<1xi32>")
     (tmp_path / "none.mlir").write_text(text)

@@ -1,11 +1,12 @@
-"""The compiler's derivative of each op in a score's fusion, against the interpreter's differences."""
+"""The derivative of each op in a score's fusion, against the interpreter's differences."""
 
 import pytest
 
 from tools import refusal, verify
 
 #: Each computes %y from the score %x, which stays within (-1, 1), and a bias %b within (1/4, 3/4).
-UNARY = "absf asin acos asinh atan atanh cos cosh erf erfc exp exp2 expm1 floor log1p sin sinh tan tanh"
+UNARY = "absf asin acos asinh atan atanh cos cosh erf erfc exp exp2 expm1 floor log1p"
+UNARY += " sin sinh tan tanh"
 POSITIVE = "acosh cbrt log log2 log10 rsqrt sqrt"
 BINARY = "addf subf mulf divf maximumf minimumf maxnumf minnumf"
 BODIES = {

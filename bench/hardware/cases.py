@@ -30,7 +30,8 @@ GEMM = "gemm --m 392 --n 264 --k 520"
 IMAGES = "--n 3 --c 40 --input 17x15"
 FILTER = "--k 48 --filter 3x3 --pad-left 1x1 --pad-right 1x1"
 CONV = f"conv {IMAGES} {FILTER}"
-ATTENTION = "attention --heads 4 --kv-heads 2 --seq 150 --kv-seq 330 --dim 64"
+HEADS = "--heads 4 --kv-heads 2 --seq 150 --kv-seq 330 --dim 64"
+ATTENTION = f"attention {HEADS}"
 ROWS = "--m 70 --n 1000"
 POOL = f"{IMAGES} --filter 3 --stride 2 --pad-left 1 --pad-right 1 --layout nhwc"
 TILE = "block_m=64,block_n=64,block_k=32"
@@ -57,6 +58,9 @@ OPERATORS = {
     "attention_paged": Case(
         "attention --batch 3 --heads 8 --kv-heads 2 --seq 1 --kv-seq 1000 --dim 128 --page-size 16"
     ),
+    "attention_dropout": Case(f"{ATTENTION} --dropout 0.2"),
+    "attention_bwd": Case(f"attention-bwd {HEADS} --mask b --dtype bf16"),
+    "attention_bwd_bias": Case(f"attention-bwd {HEADS} --bias tensor --dbias --dropout 0.2"),
     "layer_norm": Case(f"layer-norm {ROWS} --residual store --stats"),
     "layer_norm_bwd": Case(f"layer-norm-bwd {ROWS}"),
     "rms_norm": Case(

@@ -217,3 +217,8 @@ def test_the_forward_example_takes_dropouts_flags(tmp_path):
     assert "p_drop:0.5," in result.stdout
     assert result.stdout.endswith("valid:y\n")
     assert_array_equal(np.load(tmp_path / "state.npy"), [9, 4])
+
+
+def test_an_lse_that_is_too_small_for_its_scores_cannot_be_verified():
+    line = "attention-bwd --seq 8 --dim 16 --target gfx942 --init lse=constant:-20 --verify"
+    assert "lse is not that of these scores" in refusal(line, "ck-run")

@@ -38,7 +38,9 @@ def test_the_tools_list_it_and_draw_cases_of_it(problem):
 
 def test_its_ir_agrees_with_the_interpreter(problem):
     call("ck-compile", f"{problem} --target gfx1100 --emit ck -o op.mlir")
-    report = call("ck-run", "op.mlir --target gfx1100 --device emulator --verify --json")
+    # A file's inputs are all random, but an LSE must be large enough for its scores.
+    data = "--init lse=uniform:4,6" if problem.startswith("attention-bwd") else ""
+    report = call("ck-run", f"op.mlir --target gfx1100 --device emulator --verify --json {data}")
     assert json.loads(report)["status"] == "pass"
 
 

@@ -136,7 +136,7 @@ def test_a_wide_result():
         ({"out": torch.empty(5, 6)}, "None has one with out"),
         ({"out_dtype": torch.int8}, "a result of torch.int8 has none"),
         ({"epilogue": lambda acc: acc.astype("i32") * acc}, "this part of the epilogue"),
-        ({"epilogue": lambda acc, t: acc * t[0], "t": ckc.Table(torch.ones(3))}, "a ckc.Table"),
+        ({"epilogue": lambda acc, t: acc * t[0], "t": ckc.Table(torch.ones(3))}, "ckc.Table"),
     ],
 )
 def test_what_has_no_gradient_is_refused(options, words):

@@ -2,6 +2,8 @@
 
 #include "Scores.h"
 
+#include "ckc/Support/Error.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -184,6 +186,11 @@ HeadScores::compute(const Rows &queries, const Rows &keys,
                       rowLse);
       if (p.error == 0)
         continue;
+      // Kernels scale probabilities up to fill f16, counting on at most 1.
+      if (p.value - p.error > 256)
+        throw InputError("lse is not that of these scores: it gives query ",
+                         query, " a probability of ", p.value,
+                         "; give the forward's result, or a larger one");
       Bounded factor = {forward.dropout.factorOf(entry, head, query, key)};
       Bounded difference = times(dp.at(i, j), factor);
       difference = {difference.value - rowDelta.value,

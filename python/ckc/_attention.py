@@ -64,8 +64,15 @@ def _converted(name: str, x: Array) -> Array:
     return x
 
 
+def _rng_state_for(q: Array, state: Any) -> Array:
+    """Two integers, or a NumPy array, become an array of the library that `q` is of."""
+    if _is_tensor(q) and isinstance(state, Sequence | np.ndarray):
+        return sys.modules["torch"].tensor(state, device=q.device)
+    return np.array(state) if isinstance(state, Sequence) and not is_compiling.get() else state
+
+
 def _sort_extras(
-    given: Sequence[Any], score_mod: Any, fused: dict[str, Any], dropout_p: float
+    q: Array, given: Sequence[Any], score_mod: Any, fused: dict[str, Any], dropout_p: float
 ) -> dict[str, Array]:
     """Takes the arguments named in `EXTRAS`. Those that `score_mod` takes are added to `fused`."""
     extras = {name: x for name, x in zip(EXTRAS, given, strict=True) if x is not None}
@@ -82,6 +89,8 @@ def _sort_extras(
     for name, x in extras.items():
         if name in _TYPES:
             extras[name] = _converted(name, x)
+        elif name == "rng_state":
+            extras[name] = _rng_state_for(q, x)
         elif name.startswith("max_"):
             extras[name] = _bound_as_array(name, x, extras["q_starts"])
     return extras
@@ -217,7 +226,7 @@ def attention(
     options = _options(scale, enable_gqa, is_causal, window, bottom_right, dropout_p)
     operands, fused = {"q": q, "k": k, "v": v}, {"attn_mask": attn_mask, **tensors}
     given = sinks, rng_state, q_starts, kv_starts, max_queries, max_keys
-    extras = _sort_extras(given, score_mod, fused, dropout_p)
+    extras = _sort_extras(q, given, score_mod, fused, dropout_p)
     if dropout_p and "rng_state" not in extras:
         extras["rng_state"] = draw_rng_state(q)
     # As in PyTorch, a call with `out` is not cast, and has no gradient.
@@ -285,7 +294,7 @@ def attention_backward(
     options = _options(scale, enable_gqa, is_causal, window, bottom_right, dropout_p)
     operands, fused = {"q": q, "k": k, "v": v}, {"attn_mask": attn_mask, **tensors}
     given = sinks, rng_state, q_starts, kv_starts, max_queries, max_keys
-    others = _sort_extras(given, score_mod, fused, dropout_p)
+    others = _sort_extras(q, given, score_mod, fused, dropout_p)
     if not is_compiling.get():
         operands = _under_autocast(operands)
     if dropout_p and "rng_state" not in others:

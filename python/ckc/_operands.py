@@ -153,7 +153,8 @@ def per_axis(name: str, value: Any, rank: int, least: int) -> Shape:
     if len(values) not in (1, rank) or not all(
         isinstance(n, numbers.Integral) and least <= int(n) <= MAX_SIZE for n in values
     ):
-        raise InputError(f"{name} is {value!r}, but needs 1 or {rank} integers from {least} up")
+        count = "an integer" if rank == 1 else f"1 or {rank} integers"
+        raise InputError(f"{name} is {value!r}, but needs {count} from {least} to {MAX_SIZE}")
     return tuple(map(int, values)) * (rank // len(values))
 
 

@@ -43,12 +43,22 @@ def _check_sizes(q: Any, k: Any, v: Any) -> None:
         )
 
 
-def _slopes(slopes: Any) -> Any:
-    if slopes.ndim not in (1, 2):
+def _slopes(slopes: Any, entries: Any, heads: Any) -> Any:
+    if slopes.shape != (heads,) and slopes.shape != (entries, heads):
         raise InputError(
-            f"alibi_slopes has shape {tuple(slopes.shape)}, but must be (heads,) or (batch, heads)"
+            f"alibi_slopes has shape {tuple(slopes.shape)}, but must have ({heads},) or "
+            f"({entries}, {heads})"
         )
     return slopes[..., None, None]
+
+
+def _unpacked(name: str, x: Any) -> Any:
+    """`name` has a letter for each of the tensors that are packed in `x`."""
+    if x.ndim < 4 or x.shape[-3] != len(name):
+        raise InputError(
+            f"'{name}' has shape {tuple(x.shape)}, but must be (..., {len(name)}, heads, head size)"
+        )
+    return x.unbind(-3)
 
 
 def _attend(
@@ -86,7 +96,8 @@ def flash_attn_func(
     _check_ranks(("batch", "rows", "heads", "head size"), q=q, k=k, v=v)
     alibi = None, None
     if alibi_slopes is not None:
-        alibi = _slopes(alibi_slopes), q.new_full((), k.shape[1] - q.shape[1], dtype=torch.int32)
+        offset = q.new_full((), k.shape[1] - q.shape[1], dtype=torch.int32)
+        alibi = _slopes(alibi_slopes, q.shape[0], q.shape[2]), offset
     options = {"dropout_p": dropout_p, "scale": softmax_scale, "is_causal": causal}
     return _attend(
         (q, k, v), window_size, return_attn_probs, softcap=softcap, alibi=alibi, **options
@@ -129,19 +140,20 @@ def flash_attn_varlen_func(
         options[name] = q_starts.new_empty(length)
     alibi = None, None
     if alibi_slopes is not None:
-        alibi = _slopes(alibi_slopes), (kv_starts - q_starts).diff()[:, None, None, None]
+        offsets = (kv_starts - q_starts).diff()[:, None, None, None]
+        alibi = _slopes(alibi_slopes, offsets.shape[0], q.shape[1]), offsets
     return _attend((q, k, v), window_size, return_attn_probs, alibi=alibi, **options)
 
 
 def flash_attn_qkvpacked_func(qkv: Any, *args: Any, **kwargs: Any) -> Any:
     """`flash_attn_func` for `qkv[batch, rows, 3, heads, head size]`."""
-    q, k, v = qkv.unbind(-3)
+    q, k, v = _unpacked("qkv", qkv)
     return flash_attn_func(q, k, v, *args, **kwargs)
 
 
 def flash_attn_kvpacked_func(q: Any, kv: Any, *args: Any, **kwargs: Any) -> Any:
     """`flash_attn_func` for `kv[batch, rows, 2, heads, head size]`."""
-    k, v = kv.unbind(-3)
+    k, v = _unpacked("kv", kv)
     return flash_attn_func(q, k, v, *args, **kwargs)
 
 
@@ -149,7 +161,7 @@ def flash_attn_varlen_qkvpacked_func(
     qkv: Any, cu_seqlens: Any, max_seqlen: int, *args: Any, **kwargs: Any
 ) -> Any:
     """`flash_attn_varlen_func` for `qkv[rows, 3, heads, head size]`."""
-    q, k, v = qkv.unbind(-3)
+    q, k, v = _unpacked("qkv", qkv)
     return flash_attn_varlen_func(
         q, k, v, cu_seqlens, cu_seqlens, max_seqlen, max_seqlen, *args, **kwargs
     )
@@ -157,7 +169,7 @@ def flash_attn_varlen_qkvpacked_func(
 
 def flash_attn_varlen_kvpacked_func(q: Any, kv: Any, *args: Any, **kwargs: Any) -> Any:
     """`flash_attn_varlen_func` for `kv[rows, 2, heads, head size]`."""
-    k, v = kv.unbind(-3)
+    k, v = _unpacked("kv", kv)
     return flash_attn_varlen_func(q, k, v, *args, **kwargs)
 
 

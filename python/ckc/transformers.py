@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any, NamedTuple
 
 import torch
@@ -11,6 +12,8 @@ from ckc._errors import InputError
 from ckc._torch.model_attention import attention
 
 __all__: list[str] = []
+#: The keywords of some models' attention that change its result, and that CKC does not apply.
+_REFUSED = ("sinks", "indices", "block_indices")
 
 
 class _Band(NamedTuple):
@@ -22,6 +25,17 @@ class _Band(NamedTuple):
     keys: Any
     #: `generate` may pass a finished mask through the model again, which reads this.
     ndim: int = 4
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _has_own_attention(configuration: str) -> bool:
+    """Whether the model of a configuration's module never calls an attention implementation.
+
+    transformers accepts any registered name for such a model, which would then misread our masks.
+    """
+    module = sys.modules.get(configuration.replace(".configuration_", ".modeling_"))
+    names = dir(module)
+    return "ALL_ATTENTION_FUNCTIONS" not in names and any(x.endswith("Attention") for x in names)
 
 
 def _mask(
@@ -43,6 +57,10 @@ def _mask(
     """
     if isinstance(attention_mask, _Band):
         return attention_mask
+    if _has_own_attention(type(config).__module__):
+        raise InputError(
+            f"'{config.model_type}' has attention code of its own; use the implementation 'eager'"
+        )
     # transformers allows a skip only if it has added nothing to the mask but padding and a window.
     is_causal = allow_is_causal_skip and not allow_is_bidirectional_skip
     is_band = is_causal or allow_is_bidirectional_skip
@@ -88,6 +106,12 @@ def _attention(
         raise InputError(
             "CKC keeps no attention weights; for those, use the implementation 'eager'"
         )
+    for name in _REFUSED:
+        if others.get(name) is not None:
+            raise InputError(
+                f"this model's attention takes '{name}', which CKC does not apply; "
+                "use the implementation 'eager'"
+            )
     if isinstance(attention_mask, _Band):
         band = attention_mask
     elif attention_mask is None:

@@ -63,6 +63,26 @@ def test_everything_at_once_is_the_forward_passes_derivative(compute, draw, flag
     check_slopes(loss, inputs, dict(zip(names, gradients, strict=True)))
 
 
+@pytest.mark.parametrize("mask", ["t", "b"])
+def test_the_slopes_gradient_stays_accurate_over_long_causal_rows(compute, draw, mask):
+    given = {name: draw(1, 2, 300, 16) for name in ("q", "do")}
+    given |= {name: draw(1, 2, 400, 16) for name in "kv"}
+    given["slopes"] = np.float32([[1 / 2, 1 / 4]])
+    row, key = np.ogrid[:300, :400]
+    hidden = np.where(key <= row + 100 * (mask == "b"), 0, -np.inf)
+
+    def loss(q, k, v, do, slopes):
+        return (
+            definition.forward(q, k, v, bias=slopes[..., None, None] * key + hidden)[0] * do
+        ).sum()
+
+    line = f"attention-bwd --heads 2 --seq 300 --kv-seq 400 --dim 16 --mask {mask} --bias alibi"
+    found = compute(f"{line} --dbias", "dslopes", **given)
+    inputs = {name: x.astype(np.float64) for name, x in given.items()}
+    expected = [definition.slope_along(loss, inputs, "slopes", x[None]) for x in np.eye(2)]
+    assert_allclose(np.ravel(found), expected, atol=1e-3 * np.abs(expected).max())
+
+
 def test_the_generator_gives_cks_numbers():
     assert definition.philox([0] * 4, 0) == (0x5F6FB709, 0x0D893F64, 0x4F121F81, 0x4F730A48)
     found = definition.dropout_bytes((1, 1, 41, 71))[0, 0]

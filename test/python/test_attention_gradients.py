@@ -199,6 +199,13 @@ def test_checkpointing_with_dropout_under_autocast(use_reentrant):
     torch.testing.assert_close(*found, rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("state", [(3, 2**40), np.int64([3, 2**40])])
+def test_dropouts_state_may_be_two_integers(state):
+    q = operands()[0].requires_grad_()
+    found = ckc.attention(q, q, q, dropout_p=0.5, rng_state=state)
+    assert found.equal(ckc.attention(q, q, q, dropout_p=0.5, rng_state=torch.tensor([3, 2**40])))
+
+
 def test_both_passes_by_hand_under_autocast():
     def passes(*tensors):
         out, lse = ckc.attention(*tensors, return_lse=True)

@@ -83,6 +83,18 @@ def test_a_copy_stays_if_it_stops_the_gradient():
     check(compiled(function)[0], function, torch.randn(1, 4, 5, 8), torch.randn(1, 2, 5, 8))
 
 
+@pytest.mark.parametrize("needs_gradient", [False, True])
+def test_one_query_head_is_broadcast_to_repeated_heads(needs_gradient):
+    def function(q, k):
+        k = k[:, :, None].expand(1, 2, 2, 5, 8).reshape(1, 4, 5, 8)
+        return F.scaled_dot_product_attention(q, k, k)
+
+    ours, backend = compiled(function)
+    tensors = [torch.randn(1, heads, 5, 8, requires_grad=needs_gradient) for heads in (1, 2)]
+    torch.testing.assert_close(ours(*tensors), function(*tensors))
+    assert backend.on_ckc == {"scaled_dot_product_attention": 1}
+
+
 def test_attention_inside_a_transform():
     def loss(q):
         out = F.scaled_dot_product_attention(q.contiguous(), q, q)

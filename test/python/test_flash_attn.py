@@ -129,6 +129,8 @@ def test_refusals():
         (lambda: varlen(6, 6, block_table=starts), "no block_table"),
         (lambda: flash_attn.flash_attn_func(q[None], *[q.expand(3, 6, 2, 8)] * 2), "one batch"),
         (lambda: flash_attn.flash_attn_kvpacked_func(q[None, :, :1], kv), "divide q's"),
+        (lambda: varlen(6, 6, alibi_slopes=torch.ones(3)), r"must have \(2,\) or \(1, 2\)"),
+        (lambda: flash_attn.flash_attn_qkvpacked_func(kv), r"must be \(..., 3, heads"),
         (lambda: varlen(-1, 6), "must not be negative"),
         (lambda: varlen(6, 6, softmax_scale=q[0, 0, 0]), "scale requires a gradient"),
         (lambda: varlen(6, 6, softcap=q[0, 0, 0]), "softcap requires a gradient"),

@@ -120,3 +120,15 @@ def test_a_model_compiles_whole():
 def test_attention_weights_are_refused():
     with pytest.raises(ckc.InputError, match="no attention weights"):
         models("llama")[0](TOKENS, output_attentions=True)
+
+
+def test_a_model_with_attention_code_of_its_own_is_refused():
+    ours, _ = base_models("longformer", **SIZES, attention_window=4)
+    with pytest.raises(ckc.InputError, match="'longformer' has attention code of its own"):
+        ours(TOKENS)
+
+
+@pytest.mark.parametrize("name", ["sinks", "indices", "block_indices"])
+def test_a_keyword_that_would_change_the_result_is_refused(name):
+    with pytest.raises(ckc.InputError, match=f"takes '{name}'"):
+        models("llama")[0](TOKENS, **{name: TOKENS})

@@ -21,7 +21,7 @@ ExampleFlags::ExampleFlags(std::string_view program,
   std::string usage = concat("usage: ", program, " [-name=value]...\n");
   for (const Flag &flag : flags) {
     std::string line = concat("\n  -", flag.name, "=", flag.fallback);
-    line.resize(25, ' ');
+    line.resize(std::max<size_t>(25, line.size() + 1), ' ');
     usage += line + flag.help;
     values[flag.name] = flag.fallback;
   }

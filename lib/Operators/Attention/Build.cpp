@@ -8,13 +8,12 @@ using namespace mlir;
 
 namespace ckc {
 
-/// What ALiBi multiplies the slope by.
-static Value alibiSteps(FusionBuilder &fusion, const AttentionMask &mask) {
-  constexpr uint64_t kQuery = 2, kKey = 3;
+constexpr uint64_t kQuery = 2, kKey = 3;
+
+/// How far a key lies before the mask's diagonal.
+static Value distanceOf(FusionBuilder &fusion, const AttentionMask &mask,
+                        Value key) {
   Type i32 = fusion.getI32Type();
-  Value key = ck::CoordinateOp::create(fusion, i32, kKey);
-  if (mask.isCausal())
-    return fusion.convert(key, DataType::F32);
   Value diagonal = ck::CoordinateOp::create(fusion, i32, kQuery);
   if (mask.bottomRight) {
     Value keys = ck::ExtentOp::create(fusion, i32, kKey);
@@ -22,9 +21,26 @@ static Value alibiSteps(FusionBuilder &fusion, const AttentionMask &mask) {
     diagonal = arith::AddIOp::create(
         fusion, diagonal, arith::SubIOp::create(fusion, keys, queries));
   }
-  Value distance = fusion.convert(arith::SubIOp::create(fusion, diagonal, key),
-                                  DataType::F32);
-  return arith::NegFOp::create(fusion, math::AbsFOp::create(fusion, distance));
+  return fusion.convert(arith::SubIOp::create(fusion, diagonal, key),
+                        DataType::F32);
+}
+
+/// `fixedSlope`, if there is one, equals `slope` and gets no gradient.
+static Value alibi(FusionBuilder &fusion, const AttentionMask &mask,
+                   Value slope, Value fixedSlope) {
+  Value key = ck::CoordinateOp::create(fusion, fusion.getI32Type(), kKey);
+  if (!mask.isCausal()) {
+    Value distance =
+        math::AbsFOp::create(fusion, distanceOf(fusion, mask, key));
+    return fusion.mul(slope, arith::NegFOp::create(fusion, distance));
+  }
+  Value bias = fusion.mul(fixedSlope ? fixedSlope : slope,
+                          fusion.convert(key, DataType::F32));
+  if (!fixedSlope)
+    return bias;
+  // This term is zero, but its derivative is the one that `slope` gets.
+  Value zero = arith::SubFOp::create(fusion, fixedSlope, slope);
+  return fusion.add(bias, fusion.mul(zero, distanceOf(fusion, mask, key)));
 }
 
 void buildScore(Region &region, const AttentionProblem &attention,
@@ -40,7 +56,8 @@ void buildScore(Region &region, const AttentionProblem &attention,
   if (!views.empty()) {
     Value bias = fusion.convert(fusion.argument(1), DataType::F32);
     if (attention.bias == AttentionBias::Alibi)
-      bias = fusion.mul(bias, alibiSteps(fusion, attention.mask));
+      bias = alibi(fusion, attention.mask, bias,
+                   views.size() > 1 ? fusion.argument(2) : Value());
     score = fusion.add(score, bias);
   }
   fusion.yield(score);

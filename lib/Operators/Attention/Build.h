@@ -21,7 +21,8 @@ mlir::Value boundOf(ProgramBuilder &builder, const AttentionProblem &attention,
 mlir::Value dropoutOf(ProgramBuilder &builder,
                       const AttentionProblem &attention);
 
-/// `views` holds the bias or the slopes.
+/// `views` holds the bias or the slopes. For the slopes twice, see
+/// `AttentionBwdProblem::centresSlopeGradient`.
 void buildScore(mlir::Region &region, const AttentionProblem &attention,
                 mlir::ValueRange views);
 

@@ -11,7 +11,7 @@ from typing import Any
 from ckc._torch.calls import GraphCall
 from ckc._torch.graphs import Editor, Operand, as_view, same_shape
 from ckc._torch.launch import Result, result_node
-from ckc._torch.nodes import memory_order, name_of, value_of
+from ckc._torch.nodes import hint, memory_order, name_of, value_of
 
 
 def _before_repeating(node: Any) -> Any:
@@ -54,7 +54,9 @@ def bypass(editor: Editor, node: Any) -> None:
     if "schedule" in call.options:
         # It was tuned for the tensors as they are.
         return
-    if all(sources) and same_shape(*(x[..., 0] for x in value_of(sources))):
+    # A single query head would be broadcast to the repeated heads, so those must stay.
+    has_all_heads = value_of(q).ndim > 2 and hint(value_of(q).shape[-3]) > 1
+    if has_all_heads and all(sources) and same_shape(*(x[..., 0] for x in value_of(sources))):
         k, v = sources
         call = dataclasses.replace(call, options=call.options | {"enable_gqa": True})
 

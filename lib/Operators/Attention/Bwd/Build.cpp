@@ -31,6 +31,8 @@ FusionSite buildAttentionBwd(ProgramBuilder &builder, const Problem &problem) {
         "dsinks", "q_start", "kv_start", "kv_len", "rng_state"})
     views[name] = builder.view(name);
   SmallVector<Value> score = scoreViews(builder, attention);
+  if (attention.centresSlopeGradient())
+    score.push_back(Value(score.front()));
   SmallVector<Value> gradients = scoreGradients(builder);
   Value maxQueries =
       boundOf(builder, attention, "max_queries", attention.maxSeq);

@@ -24,10 +24,11 @@ void AttentionBwdProblem::describe(FlagList &flags) {
 }
 
 void AttentionBwdProblem::check(Conditions &conditions) const {
+  for (DataType each : {type, outType})
+    if (isFloat8(each) || isInteger(each))
+      throw InputError("attention's gradient takes f32, f16 or bf16, not ",
+                       toString(each));
   AttentionProblem::check(conditions);
-  if (isFloat8(type) || isFloat8(outType))
-    throw InputError("attention's gradient takes f32, f16 or bf16; most "
-                     "gradients would round to zero in fp8");
   if (pageSize)
     throw InputError("attention's gradient takes no --page-size, since entries "
                      "may share a page; use --mode group");
@@ -119,11 +120,15 @@ AttentionBwdProblem::reference(Views views, std::string_view target,
   if (View slopes = views["dslopes"]) {
     slopes.shape.resize(4, 1);
     slopes.strides.resize(4, 0);
-    spec.inputs.push_back(
-        {slopes, [mask = mask](const ScoreRun &run, auto, auto steps) {
-           for (int64_t key = run.firstKey; Expected &step : steps)
-             step = Expected::exactly(alibiSteps(mask, run, key++));
-         }});
+    auto findSteps = [mask = mask, isCentred = centresSlopeGradient()](
+                         const ScoreRun &run, auto, auto steps) {
+      int64_t diagonal =
+          run.query + (mask.bottomRight ? run.keys - run.queries : 0);
+      int64_t key = run.firstKey - (isCentred ? diagonal : 0);
+      for (Expected &step : steps)
+        step = Expected::exactly(alibiSteps(mask, run, key++));
+    };
+    spec.inputs.push_back({slopes, findSteps});
   }
   std::unique_ptr<Reference> answers = attentionGradient(std::move(spec));
   checkLengths(views);

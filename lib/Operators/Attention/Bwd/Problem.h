@@ -15,6 +15,14 @@ struct AttentionBwdProblem
   /// Whether the LSE has a gradient too, which it then reads.
   bool hasLseGradient = false;
 
+  /// Causal ALiBi adds `slope * j`, so the slope's gradient sums `dS * j`.
+  /// Where a row of dS sums to zero, `j` may count from the diagonal instead.
+  /// That keeps the rounding of O from being multiplied by the row's number.
+  bool centresSlopeGradient() const {
+    return hasBiasGradient && bias == AttentionBias::Alibi && mask.isCausal() &&
+           !sinks && !hasLseGradient;
+  }
+
   void describe(FlagList &flags) override;
   void check(Conditions &conditions) const override;
   std::vector<TensorSpec> tensors() const override;

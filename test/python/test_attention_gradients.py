@@ -90,9 +90,10 @@ def draw_problem(draw):
 @pytest.mark.parametrize("seed", range(CASES))
 def test_random_problems(seed):
     tensors, options = draw_problem(random.Random(seed))
-    # With one key, the true gradient of k is zero. What remains is the result's rounding, summed
-    # over all queries.
-    tolerance = TOLERANCES[tensors["q"].dtype] * (4 if tensors["k"].shape[-2] == 1 else 1)
+    # In an entry with one key, the scores' true gradient is zero. What remains is the result's
+    # rounding, summed over all queries.
+    keys = options["kv_starts"].diff() if "kv_starts" in options else tensors["k"].shape[-2:-1]
+    tolerance = TOLERANCES[tensors["q"].dtype] * (4 if 1 in keys else 1)
     with ckc.device("emulator", target=["gfx942", "gfx950", "gfx1100"][seed % 3]):
         compare(tensors, tolerance, **options)
 

@@ -282,6 +282,12 @@ def test_the_operator_under_torch_ops():
         assert operator(q, k, v).dtype == torch.bfloat16
 
 
+@pytest.mark.parametrize("shapes", [[(2, 1), (3, 1), (3, 1)], [(1, 1), (1, 2), (1, 3)]])
+def test_the_operators_shape_function_refuses_what_does_not_broadcast(shapes):
+    with torch._subclasses.FakeTensorMode(), pytest.raises(RuntimeError, match="broadcast"):
+        torch.ops.ckc.attention(*(torch.empty(*shape, 9, 8) for shape in shapes))
+
+
 def test_a_second_derivative_is_refused():
     q, k, v = (x.requires_grad_() for x in operands())
     (dq,) = torch.autograd.grad(ckc.attention(q, k, v).sum(), q, create_graph=True)

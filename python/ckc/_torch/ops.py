@@ -70,6 +70,9 @@ def _conv_shape(x: Any, w: Any, **others: Any) -> Any:
 
 
 def _attention_shape(q: Any, k: Any, v: Any, **_: Any) -> Any:
+    # These raise for shapes that do not broadcast, which `result_shape` does not check.
+    torch.broadcast_shapes(*(x.shape[:-3] for x in (q, k, v)))
+    torch.broadcast_shapes(k.shape[-3:-2], v.shape[-3:-2])
     return q.new_empty(attention.result_shape(q, k, v))
 
 

@@ -206,6 +206,11 @@ def inspect(name: str, array: Any) -> tuple[Any, int, Any]:
     return facts, address, array
 
 
+def is_tensor(x: object) -> bool:
+    """Whether it is one of PyTorch's. This never imports PyTorch."""
+    return isinstance(x, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
 def has_tangent(tensor: Any) -> bool:
     forward = sys.modules.get("torch.autograd.forward_ad")
     if forward is None or forward._current_level < 0:

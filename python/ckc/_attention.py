@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ckc import _attention_operands, _autocast, _fusions
-from ckc._arrays import MAX_SIZE, Layout, Table, TensorSpec, inspect, layout_of
+from ckc._arrays import MAX_SIZE, Layout, Table, TensorSpec, inspect, is_tensor, layout_of
 from ckc._attention_operands import Options
 from ckc._compiled import Schedule
 from ckc._errors import ArgumentTypeError, InputError
@@ -23,20 +23,16 @@ EXTRAS = ("sinks", "rng_state", "q_starts", "kv_starts", "max_queries", "max_key
 _TYPES = {"sinks": "float32", "q_starts": "int32", "kv_starts": "int32"}
 
 
-def _is_tensor(x: Any) -> bool:
-    return isinstance(x, getattr(sys.modules.get("torch"), "Tensor", ()))
-
-
 def _known_array(name: str, x: Any) -> Any:
     """An array with DLPack, as NumPy's or PyTorch's."""
-    return x if _is_tensor(x) or isinstance(x, TensorSpec | Layout) else inspect(name, x)[2]
+    return x if is_tensor(x) or isinstance(x, TensorSpec | Layout) else inspect(name, x)[2]
 
 
 def draw_rng_state(like: Array) -> Array:
     """A seed and an offset, from the generator of the library and the device that `like` is of."""
     if is_compiling.get():
         return TensorSpec((2,), "i64")
-    if _is_tensor(like := _known_array("q", like)):
+    if is_tensor(like := _known_array("q", like)):
         return sys.modules["torch"].randint(2**62, (2,), device=like.device)
     return np.random.randint(2**62, size=2, dtype=np.int64)
 
@@ -48,7 +44,7 @@ def _bound_as_array(name: str, bound: Any, starts: Array) -> Array:
         raise InputError(f"{name} is {bound!r}, but must be an integer from 0 to {MAX_SIZE}")
     if is_compiling.get():
         return TensorSpec((int(bound),), "u8")
-    if _is_tensor(starts):
+    if is_tensor(starts):
         return starts.new_empty(()).expand(int(bound))
     return np.broadcast_to(np.empty((), np.int32), int(bound))
 
@@ -56,7 +52,7 @@ def _bound_as_array(name: str, bound: Any, starts: Array) -> Array:
 def _converted(name: str, x: Array) -> Array:
     """Sinks may be any floats, and starts any integers."""
     x, dtype = _known_array(name, x), _TYPES[name]
-    if _is_tensor(x):
+    if is_tensor(x):
         is_alike = x.is_floating_point() == (name == "sinks")
         return x.to(getattr(sys.modules["torch"], dtype)) if is_alike else x
     if isinstance(x, np.ndarray) and (x.dtype.kind not in "iu") == (name == "sinks"):
@@ -66,7 +62,7 @@ def _converted(name: str, x: Array) -> Array:
 
 def _rng_state_for(q: Array, state: Any) -> Array:
     """Two integers, or a NumPy array, become an array of the library that `q` is of."""
-    if _is_tensor(q) and isinstance(state, Sequence | np.ndarray):
+    if is_tensor(q) and isinstance(state, Sequence | np.ndarray):
         return sys.modules["torch"].tensor(state, device=q.device)
     return np.array(state) if isinstance(state, Sequence) and not is_compiling.get() else state
 
@@ -105,7 +101,7 @@ def checked_dropout(dropout_p: Any) -> float:
 def refuse_learned(**arguments: Any) -> None:
     """These arguments are compiled in or passed as numbers, so they get no gradient."""
     for name, x in arguments.items():
-        if _is_tensor(x) and needs_gradient(x):
+        if is_tensor(x) and needs_gradient(x):
             raise InputError(
                 f"{name} requires a gradient, which it does not get; multiply q by it, or pass it "
                 "to a score_mod of ckc.attention"
@@ -251,7 +247,7 @@ def _summed_to(gradient: Array, shape: Sequence[int]) -> Array:
     """Sums a gradient over the axes along which its array was broadcast."""
     added = gradient.ndim - len(shape)
     axes = tuple(n for n, size in enumerate((1,) * added + (*shape,)) if size != gradient.shape[n])
-    if axes and _is_tensor(gradient):
+    if axes and is_tensor(gradient):
         gradient = gradient.sum(axes)
     elif axes:
         gradient = gradient.sum(axes, np.float32).astype(gradient.dtype)

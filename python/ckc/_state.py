@@ -31,6 +31,7 @@ from typing import Any
 
 import numpy as np
 
+from ckc._arrays import is_tensor
 from ckc._rewrite import PREFIX
 from ckc._sizes import RunTimeInt
 from ckc._trace import Handle, refusal
@@ -83,10 +84,6 @@ def _is_installed(package: str) -> bool:
     folders = Path(getattr(sys.modules.get(package), "__file__", None) or "").parts
     is_standard = package in sys.stdlib_module_names or package == "ckc"
     return is_standard or "site-packages" in folders or "dist-packages" in folders
-
-
-def _is_tensor(x: object) -> bool:
-    return isinstance(x, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 def _home(namespace: dict[str, Any]) -> str:
@@ -207,7 +204,7 @@ class Snapshot:
             return frame and frame.f_lasti, [variables, named, *iterators]
         if isinstance(x, np.ndarray):
             return (x.shape, hash(x.tobytes())), x.flat if x.dtype.hasobject else ()
-        if _is_tensor(x):
+        if is_tensor(x):
             self.is_complete = False
             return x.is_inference() or x._version, ()
         if isinstance(x, io.IOBase | logging.Logger):

@@ -42,3 +42,19 @@ def compiles(monkeypatch):
 
     monkeypatch.setattr(_native, "compile", recording)
     return texts
+
+
+@pytest.fixture
+def compiles_whole(caplog):
+    """Seeds PyTorch and resets Dynamo, and fails a test in which a graph falls back to eager."""
+    import torch
+
+    torch.manual_seed(0)
+    torch._dynamo.reset()
+    yield
+    assert not [each for each in caplog.get_records("call") if "runs eagerly" in each.getMessage()]
+
+
+@pytest.fixture(params=[False, True], ids=["eager", "inductor"])
+def inductor(request):
+    return request.param

@@ -13,14 +13,7 @@ from torch.nn.attention import flex_attention as flex
 from torch.utils.checkpoint import checkpoint
 
 BOTH = {"scaled_dot_product_attention": 1, "attention_backward": 1}
-
-
-@pytest.fixture(autouse=True)
-def fresh(caplog):
-    torch.manual_seed(0)
-    torch._dynamo.reset()
-    yield
-    assert not [each for each in caplog.get_records("call") if "runs eagerly" in each.getMessage()]
+pytestmark = pytest.mark.usefixtures("compiles_whole")
 
 
 def compiled(function, inductor=False, **options):

@@ -14,20 +14,10 @@ from torch import nn
 from torch.nn.attention.flex_attention import BlockMask, create_block_mask, flex_attention
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "models"
-pytestmark = pytest.mark.filterwarnings("ignore:flex_attention called without")
-
-
-@pytest.fixture(autouse=True)
-def fresh(caplog):
-    torch.manual_seed(0)
-    torch._dynamo.reset()
-    yield
-    assert not [each for each in caplog.get_records("call") if "runs eagerly" in each.getMessage()]
-
-
-@pytest.fixture(params=[False, True], ids=["eager", "inductor"])
-def inductor(request):
-    return request.param
+pytestmark = [
+    pytest.mark.usefixtures("compiles_whole"),
+    pytest.mark.filterwarnings("ignore:flex_attention called without"),
+]
 
 
 def check(function, *inputs, inductor=False, tolerance=1e-4, **options):

@@ -10,14 +10,7 @@ from attention_reference import check, reference
 from ckc import flash_attn
 
 OPTIONS = {"softmax_scale": 0.4, "window_size": (4, -1), "softcap": 2.0, "causal": True}
-
-
-@pytest.fixture(autouse=True)
-def fresh(caplog):
-    torch.manual_seed(0)
-    torch._dynamo.reset()
-    yield
-    assert not [each for each in caplog.get_records("call") if "runs eagerly" in each.getMessage()]
+pytestmark = pytest.mark.usefixtures("compiles_whole")
 
 
 def expected(q, k, v, slopes, is_causal=True, **options):

@@ -13,19 +13,7 @@ from torch._inductor.utils import run_and_get_code
 from torch.utils.checkpoint import checkpoint
 
 PRODUCTS = re.compile("linear|mm|matmul|conv|attention")
-
-
-@pytest.fixture(autouse=True)
-def fresh(caplog):
-    torch.manual_seed(0)
-    torch._dynamo.reset()
-    yield
-    assert not [each for each in caplog.get_records("call") if "runs eagerly" in each.getMessage()]
-
-
-@pytest.fixture(params=[False, True], ids=["eager", "inductor"])
-def inductor(request):
-    return request.param
+pytestmark = pytest.mark.usefixtures("compiles_whole")
 
 
 def step(module, x):

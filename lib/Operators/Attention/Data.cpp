@@ -116,8 +116,7 @@ void addAlibi(const View &slopes, const AttentionMask &mask,
 } // namespace
 
 double alibiSteps(const AttentionMask &mask, const ScoreRun &run, int64_t key) {
-  int64_t diagonal =
-      run.query + (mask.bottomRight ? run.keys - run.queries : 0);
+  int64_t diagonal = mask.diagonalOf(run.query, run.queries, run.keys);
   return static_cast<double>(mask.isCausal() ? key : -std::abs(diagonal - key));
 }
 

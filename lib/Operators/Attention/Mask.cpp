@@ -12,7 +12,7 @@ namespace ckc {
 
 AttentionMask::KeyRange
 AttentionMask::keysSeenBy(int64_t query, int64_t queries, int64_t keys) const {
-  int64_t diagonal = query + (bottomRight ? keys - queries : 0);
+  int64_t diagonal = diagonalOf(query, queries, keys);
   int64_t begin = left < 0 ? 0 : std::clamp<int64_t>(diagonal - left, 0, keys);
   return {begin,
           right < 0 ? keys : std::clamp(diagonal + right + 1, begin, keys)};
@@ -35,7 +35,7 @@ double AttentionMask::countVisible(int64_t queries, int64_t keys) const {
   };
   // The pairs whose key lies before the query's diagonal plus `offset`.
   auto countBefore = [&](int64_t offset) {
-    int64_t first = offset + (bottomRight ? keys - queries : 0);
+    int64_t first = diagonalOf(offset, queries, keys);
     return sumBelow(first + queries) - sumBelow(first);
   };
   double all = static_cast<double>(queries) * static_cast<double>(keys);

@@ -16,6 +16,10 @@ struct AttentionMask {
 
   bool isNone() const { return left < 0 && right < 0; }
   bool isCausal() const { return left < 0 && right == 0; }
+  /// The key that lines up with a query.
+  int64_t diagonalOf(int64_t query, int64_t queries, int64_t keys) const {
+    return query + (bottomRight ? keys - queries : 0);
+  }
 
   /// From the first key to one past the last. These take the lengths of one
   /// batch entry.

@@ -9,9 +9,9 @@ import dataclasses
 from typing import Any
 
 from ckc._torch.calls import GraphCall
-from ckc._torch.graphs import Editor, Operand, as_view, same_shape
+from ckc._torch.graphs import Editor, Operand, as_view, can_group_heads, same_shape
 from ckc._torch.launch import Result, result_node
-from ckc._torch.nodes import hint, memory_order, name_of, value_of
+from ckc._torch.nodes import memory_order, name_of, value_of
 
 
 def _before_repeating(node: Any) -> Any:
@@ -54,9 +54,7 @@ def bypass(editor: Editor, node: Any) -> None:
     if "schedule" in call.options:
         # It was tuned for the tensors as they are.
         return
-    # A single query head would be broadcast to the repeated heads, so those must stay.
-    has_all_heads = value_of(q).ndim > 2 and hint(value_of(q).shape[-3]) > 1
-    if has_all_heads and all(sources) and same_shape(*(x[..., 0] for x in value_of(sources))):
+    if all(sources) and can_group_heads(*value_of([q, *sources])):
         k, v = sources
         call = dataclasses.replace(call, options=call.options | {"enable_gqa": True})
 

@@ -32,6 +32,12 @@ def same_shape(a: Any, b: Any) -> bool:
     return bool(a.ndim == b.ndim and statically_known_true(sym_eq(a.shape, b.shape)))
 
 
+def can_group_heads(q: Any, k: Any, v: Any) -> bool:
+    """Whether attention may read `k` and `v` in place of copies that repeat their heads."""
+    # A single query head would be broadcast to the repeated heads, so those must stay.
+    return q.ndim > 2 and hint(q.shape[-3]) > 1 and same_shape(k[..., 0], v[..., 0])
+
+
 def as_view(node: Any) -> tuple[View, View] | None:
     """For a reshape or a permutation, the view and its inverse."""
     name = name_of(node)

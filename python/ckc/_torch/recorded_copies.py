@@ -18,7 +18,7 @@ from torch._subclasses import FakeTensor
 from torch.nn import functional
 from torch.utils._pytree import tree_leaves
 
-from ckc._torch.graphs import same_shape
+from ckc._torch.graphs import can_group_heads, same_shape
 from ckc._torch.nodes import hint
 
 
@@ -136,9 +136,7 @@ def _mark(node: Any) -> None:
     operands = [*node.args[:3]]
     q, k, v = map(_before_copying, operands)
     keys, values = (_before_copying(_before_repeating(x)) for x in (k, v))
-    # A single query head would be broadcast to the repeated heads, so those must stay.
-    has_all_heads = _value(q).ndim > 2 and hint(_value(q).shape[-3]) > 1
-    if has_all_heads and same_shape(_value(keys)[..., 0], _value(values)[..., 0]):
+    if can_group_heads(*map(_value, (q, keys, values))):
         k, v = keys, values
     order = _wanted_order(node)
     if order or [q, k, v] != operands:

@@ -122,9 +122,9 @@ AttentionBwdProblem::reference(Views views, std::string_view target,
     slopes.strides.resize(4, 0);
     auto findSteps = [mask = mask, isCentred = centresSlopeGradient()](
                          const ScoreRun &run, auto, auto steps) {
-      int64_t diagonal =
-          run.query + (mask.bottomRight ? run.keys - run.queries : 0);
-      int64_t key = run.firstKey - (isCentred ? diagonal : 0);
+      int64_t key = run.firstKey;
+      if (isCentred)
+        key -= mask.diagonalOf(run.query, run.queries, run.keys);
       for (Expected &step : steps)
         step = Expected::exactly(alibiSteps(mask, run, key++));
     };
